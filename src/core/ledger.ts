@@ -1,0 +1,58 @@
+import { type Admission, type Ask, type Book, decide, type Gate, type Grant, type Hold } from './gate.ts';
+import { type Amounts, accumulate, type Caps } from './limits.ts';
+
+interface Waiter {
+  ask: Ask;
+  resolve(admission: Admission): void;
+}
+
+/** A gate in memory. */
+export class Ledger implements Gate, Book {
+  readonly scope = 'run';
+  readonly spent: Amounts = {};
+  readonly held: Amounts = {};
+  #caps: Caps;
+  #waiting: Waiter[] = [];
+
+  constructor(caps: Caps) {
+    this.#caps = caps;
+  }
+
+  get caps(): Caps {
+    return this.#caps;
+  }
+
+  set caps(caps: Caps) {
+    this.#caps = caps;
+    this.#wake();
+  }
+
+  admit(ask: Ask): Promise<Admission> {
+    return new Promise((resolve) => this.#serve({ ask, resolve }));
+  }
+
+  #serve(waiter: Waiter): void {
+    const decision = decide(this, waiter.ask);
+    if (decision.kind === 'refused') waiter.resolve(decision);
+    // Steps keep their order, or a stream of small calls would starve a large one.
+    else if (decision.kind === 'wait' || (waiter.ask.step && this.#waiting.length > 0)) this.#waiting.push(waiter);
+    else waiter.resolve({ kind: 'admitted', hold: this.#hold(decision.grant) });
+  }
+
+  #hold(grant: Grant): Hold {
+    accumulate(this.held, grant.amounts);
+    let booked: Amounts | undefined;
+    const settle = (spent: Amounts): void => {
+      if (booked) accumulate(this.spent, booked, -1);
+      else accumulate(this.held, grant.amounts, -1);
+      accumulate(this.spent, spent);
+      booked = spent;
+      this.#wake();
+    };
+    return { output: grant.output, amounts: grant.amounts, lowered: grant.lowered, settle };
+  }
+
+  #wake(): void {
+    for (const waiter of this.#waiting.splice(0)) this.#serve(waiter);
+  }
+}

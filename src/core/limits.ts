@@ -1,0 +1,86 @@
+import { formatAmount, NANO_PER_USD, type Unit } from './units.ts';
+
+export type BudgetReason = 'step-budget' | 'token-budget' | 'cost-budget' | 'wall-clock' | 'stalled';
+
+export interface LimitRule {
+  /** A `sum` adds up over the run, a `peak` is judged call by call, and a `clock` is watched by a timer. */
+  kind: 'sum' | 'peak' | 'clock';
+  unit: Unit;
+  reason: BudgetReason;
+  label: string;
+  counts: string;
+  /** A model call's share of it is known only afterwards, so it is bounded first. */
+  bounded?: true;
+  /** Left out of a report's `used` while it is zero. */
+  rare?: true;
+}
+
+// Flags, variables, schema, gate, pools and reports all read this table. Its order breaks ties.
+// biome-ignore format: one row a limit
+const TABLE = {
+  steps: { kind: 'sum', unit: 'count', reason: 'step-budget', label: 'steps', counts: 'model calls, plus `budget step` calls' },
+  toolCalls: { kind: 'sum', unit: 'count', reason: 'step-budget', label: 'tool calls', counts: 'tool calls handed to the agent' },
+  iterations: { kind: 'sum', unit: 'count', reason: 'step-budget', label: 'iterations', counts: 'launches of a loop', rare: true },
+  tokens: { kind: 'sum', unit: 'count', reason: 'token-budget', label: 'tokens', counts: 'uncached input plus output tokens', bounded: true },
+  inputTokens: { kind: 'sum', unit: 'count', reason: 'token-budget', label: 'input tokens', counts: 'prompt tokens read, cached or not', bounded: true },
+  contextTokens: { kind: 'peak', unit: 'count', reason: 'token-budget', label: 'context tokens', counts: 'tokens in the largest single prompt', bounded: true },
+  toolBytes: { kind: 'sum', unit: 'bytes', reason: 'token-budget', label: 'tool results', counts: 'bytes of tool results sent to the model' },
+  cost: { kind: 'sum', unit: 'nanoUsd', reason: 'cost-budget', label: 'cost', counts: 'US dollars', bounded: true },
+  time: { kind: 'clock', unit: 'ms', reason: 'wall-clock', label: 'time', counts: 'wall clock since the start' },
+  idle: { kind: 'clock', unit: 'ms', reason: 'stalled', label: 'idle time', counts: 'time with no model traffic and no step', rare: true },
+  repeats: { kind: 'peak', unit: 'count', reason: 'stalled', label: 'repeats', counts: 'rounds of the same tool calls and results', rare: true },
+} as const satisfies Record<string, LimitRule>;
+
+export type LimitName = keyof typeof TABLE;
+export const LIMITS: Record<LimitName, LimitRule> = TABLE;
+export const LIMIT_NAMES = Object.keys(TABLE) as LimitName[];
+export const SUMS = LIMIT_NAMES.filter((name) => LIMITS[name].kind === 'sum');
+export const GATED = LIMIT_NAMES.filter((name) => LIMITS[name].kind !== 'clock');
+
+export const isBounded = (name: LimitName): boolean => LIMITS[name].bounded === true;
+
+export type CapName = LimitName | 'renewals';
+export const CAP_NAMES: CapName[] = [...LIMIT_NAMES, 'renewals'];
+
+/** A budget, in milliseconds and nano-dollars. A missing cap is no cap; in a layer, Infinity lifts one. */
+export type Caps = Partial<Record<CapName, number>>;
+
+/** Reported beside the limits, but never capped. */
+export const DETAILS = ['outputTokens', 'cacheReadTokens', 'cacheWriteTokens'] as const;
+export type AmountName = LimitName | (typeof DETAILS)[number];
+export type Amounts = Partial<Record<AmountName, number>>;
+
+const ruleOf = (name: string): LimitRule | undefined => LIMITS[name as LimitName];
+export const unitOf = (name: string): Unit => ruleOf(name)?.unit ?? 'count';
+export const show = (name: string, amount: number): string => formatAmount(amount, unitOf(name));
+
+/** The most that a budget allows of one limit, renewals included. */
+export function capOf(caps: Caps, name: LimitName): number {
+  const cap = caps[name] ?? Infinity;
+  return name === 'steps' && cap > 0 ? cap * (1 + (caps.renewals ?? 0)) : cap;
+}
+
+/** Adds `amounts` to `total` in place, or with a `sign` of -1 takes them back. A peak only rises. */
+export function accumulate(total: Amounts, amounts: Amounts, sign: 1 | -1 = 1): void {
+  for (const key in amounts) {
+    const name = key as AmountName;
+    const before = total[name] ?? 0;
+    const amount = sign * (amounts[name] ?? 0);
+    total[name] = ruleOf(name)?.kind === 'peak' ? Math.max(before, amount) : before + amount;
+  }
+}
+
+/** Money is nano-dollars inside, and dollars in everything that users read or write. */
+export const toPublic = (name: string, amount: number): number =>
+  unitOf(name) === 'nanoUsd' ? amount / NANO_PER_USD : amount;
+export const fromPublic = (name: string, amount: number): number =>
+  unitOf(name) === 'nanoUsd' ? Math.round(amount * NANO_PER_USD) : amount;
+
+export function mapAmounts<Values extends Partial<Record<string, number>>>(
+  values: Values,
+  convert: (name: string, amount: number) => number,
+): Values {
+  return Object.fromEntries(
+    Object.entries(values).map(([name, amount]) => [name, convert(name, amount ?? 0)]),
+  ) as Values;
+}

@@ -1,0 +1,51 @@
+import { CAP_NAMES, type CapName, type Caps, capOf, LIMIT_NAMES } from './limits.ts';
+
+const UNATTENDED: Caps = { steps: 24, toolCalls: 96, toolBytes: 8 * 1024 * 1024 };
+
+export const BUILT_IN_ROLES: ReadonlyMap<string, Caps> = new Map([
+  ['foreground', {}],
+  ['autonomous', UNATTENDED],
+  ['event', UNATTENDED],
+  ['worker', { steps: 64, renewals: 2 }],
+  ['conservative', { steps: 8, inputTokens: 200_000, time: 60_000 }],
+]);
+
+/** What an outermost run gets when it names no role and none of `boundedBy`. */
+export const SAFETY_NET = {
+  role: 'autonomous',
+  caps: { inputTokens: 5_000_000 } as Caps,
+  boundedBy: ['steps', 'tokens', 'inputTokens', 'cost'] as CapName[],
+};
+
+export interface Layer {
+  source: string;
+  caps: Caps;
+}
+
+export type Sources = Partial<Record<CapName, string>>;
+
+/** Lays each layer over those before it. Lifted caps are left out of the result, but keep their source. */
+export function layOver(layers: Layer[]): { caps: Caps; sources: Sources } {
+  const caps: Caps = {};
+  const sources: Sources = {};
+  for (const name of CAP_NAMES) {
+    const layer = layers.findLast((each) => name in each.caps || (name === 'renewals' && 'steps' in each.caps));
+    const cap = layer?.caps[name];
+    if (!layer || cap === undefined) continue;
+    sources[name] = layer.source;
+    if (cap !== Infinity && (name !== 'renewals' || (cap > 0 && 'steps' in caps))) caps[name] = cap;
+  }
+  return { caps, sources };
+}
+
+/** The lower cap in each dimension. Steps are compared with their renewals. */
+export function tighter(a: Caps, b: Caps): Caps {
+  const caps: Caps = {};
+  for (const name of LIMIT_NAMES) {
+    const lower = capOf(b, name) < capOf(a, name) ? b : a;
+    if (capOf(lower, name) === Infinity) continue;
+    caps[name] = lower[name];
+    if (name === 'steps' && lower.renewals) caps.renewals = lower.renewals;
+  }
+  return caps;
+}

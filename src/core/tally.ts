@@ -1,0 +1,67 @@
+import { type Amounts, accumulate, DETAILS, LIMIT_NAMES, LIMITS, toPublic } from './limits.ts';
+import type { ModelUse, Used } from './report.ts';
+
+/** What one step or tool call spent. Tokens with no `cost` beside them have no known price. */
+export interface Charge {
+  amounts: Amounts;
+  model?: string;
+  /** The name of the tool, when the charge is for a tool call. */
+  tool?: string;
+  /** Some part of it is not the provider's own figure. */
+  estimated?: boolean;
+  failed?: boolean;
+}
+
+/** A charge in a run's history, `t` milliseconds after its start. `child` is the run inside that made it. */
+export interface Entry extends Charge {
+  t: number;
+  child?: string;
+  prepaid?: number;
+}
+
+/** A running total of charges. */
+export class Sum {
+  readonly amounts: Amounts = {};
+  estimated = 0;
+  failed = 0;
+  #unpriced = 0;
+
+  add({ amounts, estimated, failed }: Charge, sign: 1 | -1): void {
+    accumulate(this.amounts, amounts, sign);
+    if (estimated) this.estimated += sign;
+    if (failed) this.failed += sign;
+    if (amounts.cost === undefined && (amounts.tokens || amounts.inputTokens)) this.#unpriced += sign;
+  }
+
+  /** The totals as reports show them. */
+  used(): Omit<Used, 'time'> {
+    const used: Record<string, number | null> = {};
+    for (const name of LIMIT_NAMES) {
+      const amount = this.amounts[name] ?? 0;
+      if (LIMITS[name].kind !== 'clock' && (amount || !LIMITS[name].rare)) used[name] = toPublic(name, amount);
+    }
+    for (const name of DETAILS) used[name] = this.amounts[name] ?? 0;
+    if (this.#unpriced > 0 || this.amounts.cost === undefined) used.cost = null;
+    return used as Omit<Used, 'time'>;
+  }
+}
+
+/** A run's spending, in all and by model. */
+export class Tally {
+  readonly total = new Sum();
+  readonly #models = new Map<string, Sum>();
+
+  /** `prepaid` steps were counted when a loop launched, so the total has them and the model does not. */
+  add(charge: Charge, prepaid = 0, sign: 1 | -1 = 1): void {
+    this.total.add(charge, sign);
+    if (prepaid) accumulate(this.total.amounts, { steps: -prepaid }, sign);
+    if (charge.model === undefined) return;
+    const sum = this.#models.get(charge.model) ?? new Sum();
+    this.#models.set(charge.model, sum);
+    sum.add(charge, sign);
+  }
+
+  models(): Record<string, ModelUse> {
+    return Object.fromEntries([...this.#models].map(([model, sum]) => [model, { ...sum.used(), failed: sum.failed }]));
+  }
+}
