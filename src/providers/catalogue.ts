@@ -1,0 +1,69 @@
+// The price catalogue, @pydantic/genai-prices, in our terms. It is slow to load, so it loads on first use.
+import type * as Library from '@pydantic/genai-prices';
+import type { Price, Rates } from './price.ts';
+
+const NAME = '@pydantic/genai-prices';
+let library: typeof Library | undefined;
+
+export const catalogue = (): typeof Library => (library ??= require('@pydantic/genai-prices') as typeof Library);
+
+/** Replaces the bundled table. Throws if `data` is not a table. */
+export function useTable(data: unknown): void {
+  if (!Array.isArray(data) || data.length === 0) throw new Error('it is not a list of providers');
+  catalogue().updatePrices(({ setProviderData }) => setProviderData(data));
+}
+
+function convert(stated: Library.ModelPrice, source: string, isFree: boolean): Price | undefined {
+  const at = (key: string, prompt: number): number | undefined => {
+    const value = stated[key];
+    return typeof value === 'object'
+      ? (value.tiers.findLast((tier) => prompt > tier.start)?.price ?? value.base)
+      : value;
+  };
+  // An empty entry means that nobody knows, unless the name says that the model is free.
+  if (at('input_mtok', 0) === undefined && !isFree) return undefined;
+  const ratesAt = (prompt: number): Rates => {
+    const input = at('input_mtok', prompt) ?? 0;
+    const cacheWrite = at('cache_write_mtok', prompt) ?? input;
+    return {
+      input,
+      output: Math.max(at('output_mtok', prompt) ?? 0, at('output_reasoning_mtok', prompt) ?? 0),
+      cacheRead: at('cache_read_mtok', prompt) ?? input,
+      cacheWrite,
+      cacheWrite1h: at('cache_write_1h_mtok', prompt) ?? cacheWrite * 2,
+      audioInput: at('input_audio_mtok', prompt),
+      audioOutput: at('output_audio_mtok', prompt),
+      imageOutput: at('output_image_mtok', prompt),
+    };
+  };
+  const starts = Object.values(stated).flatMap((value) => (typeof value === 'object' ? value.tiers : []));
+  const bounds = [...new Set([-1, ...starts.map((tier) => tier.start)])].sort((a, b) => a - b);
+  return {
+    tiers: bounds.map((above) => ({ above, rates: ratesAt(above + 1) })),
+    webSearch: at('web_searches_kcount', 0) ?? 10,
+    request: at('requests_kcount', 0) ?? 0,
+    factor: 1,
+    source,
+    estimated: false,
+  };
+}
+
+/** The price of `model` at the host `url`, or with no `url` at its maker. `hasTier` tells if `tier` is in it. */
+export function listedPrice(
+  model: string,
+  { url, tier, nowMs }: { url?: string; tier?: string; nowMs: number },
+): { price: Price; hasTier: boolean } | undefined {
+  const priceContext = tier ? { service_tier: tier } : undefined;
+  const found = catalogue().calcPrice({}, model, { providerApiUrl: url, timestamp: new Date(nowMs), priceContext });
+  if (!found) return undefined;
+  const price = convert(found.model_price, `${NAME}: ${found.provider.id}/${found.model.id}`, model.endsWith(':free'));
+  const hasTier =
+    found.provider.models.includes(found.model) &&
+    found.model.price_variants?.some(({ when }) => when.service_tier === tier);
+  return price && { price, hasTier: Boolean(tier && hasTier) };
+}
+
+/** The listed models of whoever makes `model`. */
+export function siblingsOf(model: string): string[] {
+  return (catalogue().findProvider({ modelId: model })?.models ?? []).map(({ id }) => id);
+}

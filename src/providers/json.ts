@@ -1,0 +1,55 @@
+// Bodies are handled as byte strings: one character a byte, as `latin1` decodes them. That is several
+// times faster than UTF-8, makes `length` a size in bytes, and lets an edit keep every other byte.
+
+// biome-ignore lint/suspicious/noExplicitAny: a provider's JSON has no shape that can be trusted
+export type Json = any;
+
+export const toBytes = (text: string): string => Buffer.from(text).toString('latin1');
+export const fromBytes = (bytes: string): string => Buffer.from(bytes, 'latin1').toString();
+
+const WIDE_ESCAPE = /\\u(?!00[0-7])/;
+const ESCAPES = /\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4}){1,512}(?:\\u[dD][c-fC-F][0-9a-fA-F]{2})?/g;
+
+/** Parses JSON so that every string in the result is a byte string too. Undefined if it is malformed. */
+export function parseBytes(text: string): Json {
+  const spellOut = (match: string): string => (match === '\\\\' ? match : toBytes(JSON.parse(`"${match}"`)));
+  try {
+    return JSON.parse(WIDE_ESCAPE.test(text) ? text.replace(ESCAPES, spellOut) : text);
+  } catch {
+    return undefined;
+  }
+}
+
+export const list = (value: Json): Json[] => (Array.isArray(value) ? value : []);
+export const count = (value: Json): number => (Number.isFinite(value) && value > 0 ? Math.ceil(value) : 0);
+export const text = (value: Json): string | undefined => (typeof value === 'string' && value ? value : undefined);
+export const isObject = (value: Json): boolean => typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** Calls `visit` on every object in `value`, and looks inside those for which it returns nothing. */
+export function walk(value: Json, visit: (node: Json) => unknown): void {
+  if (typeof value !== 'object' || value === null) return;
+  if (Array.isArray(value)) for (const item of value) walk(item, visit);
+  else if (!visit(value)) for (const key in value) walk(value[key], visit);
+}
+
+/** Where a JSON object or array ends, found across any number of pieces. */
+export class Nesting {
+  #depth = 0;
+  #inString = false;
+  #escaped = false;
+
+  /** The index just past the value that is open or starts at `from`, or -1 if `piece` ends first. */
+  end(piece: string, from: number): number {
+    const next = /["\\[\]{}]/g;
+    next.lastIndex = this.#escaped ? from + 1 : from;
+    this.#escaped = false;
+    for (let match = next.exec(piece); match; match = next.exec(piece)) {
+      const [mark] = match;
+      if (mark === '\\') this.#escaped = ++next.lastIndex > piece.length;
+      else if (mark === '"') this.#inString = !this.#inString;
+      else if (!this.#inString) this.#depth += mark === '{' || mark === '[' ? 1 : -1;
+      if (this.#depth === 0 && !this.#inString) return next.lastIndex;
+    }
+    return -1;
+  }
+}
