@@ -1,0 +1,62 @@
+import { type Host, parseHost } from '../core/hosts.ts';
+import { CAP_NAMES, type CapName, LIMITS } from '../core/limits.ts';
+import { amount, cap, choice, described, type Field, listOf, text, textAs, type ValueOf, yesNo } from './fields.ts';
+
+export interface OptionRule<Value> extends Field<Value> {
+  flag: string;
+  help: string;
+  fallback: Value;
+  /** Its layers add up, where other options replace one another. */
+  adds?: true;
+}
+
+const option = <Value>(flag: string, field: Field<Value>, fallback: Value, help: string): OptionRule<Value> => ({
+  ...described(help, field),
+  flag,
+  help,
+  fallback,
+});
+
+const adding = <Item>(flag: string, item: Field<Item>, help: string): OptionRule<Item[]> => ({
+  ...option(flag, listOf(item), [], help),
+  adds: true,
+});
+
+const host: Field<Host> = textAs(parseHost);
+
+/** Every option is a flag, a top-level config key and a role key. */
+// biome-ignore format: one row an option
+export const OPTIONS = {
+  pool: option<string | undefined>('--pool <name>', text, undefined, 'also draw on this shared pool'),
+  grace: option('--grace <time>', amount('ms'), 10_000, 'time to exit after a refusal, before signals (10s)'),
+  killAfter: option('--kill-after <time>', amount('ms'), 5000, 'time from the first signal to SIGKILL (5s)'),
+  finishTime: option<number | undefined>('--finish-time <time>', amount('ms'), undefined, 'after `budget commit`, time to finish once the budget is spent'),
+  wrapUp: option('--wrap-up', yesNo, false, 'keep back one last call, with tools off, for a final answer'),
+  onLimit: option('--on-limit <action>', choice('stop', 'ask'), 'stop', 'at a cap: stop (the default), or ask a person'),
+  askTimeout: option('--ask-timeout <time>', amount('ms'), 300_000, 'how long a question waits for its answer (5m)'),
+  repeatsIgnore: adding('--repeats-ignore <tool>', text, 'a tool that may repeat itself; globs work'),
+  hosts: adding('--host <host>', host, 'a further model host to meter; HOST=VARIABLE also names its key'),
+  allowHosts: adding('--allow-host <host>', host, 'a host that serves no models, and that the sandbox lets through'),
+  allowModels: option<string[] | undefined>('--allow-model <model>', listOf(text), undefined, 'refuse every other model; globs work'),
+  mask: adding('--mask <variable>', text, "keep this variable's value out of model requests; globs work"),
+  sandbox: option('--sandbox', yesNo, false, 'confine the command: read-only files, and no network but the meter (Linux)'),
+  strict: option('--strict', yesNo, false, 'refuse calls whose spending has no bound'),
+  passKeys: option('--pass-keys', yesNo, false, 'give the command real provider keys, not placeholders'),
+  meter: option('--no-meter', yesNo, true, "leave the command's network and keys alone"),
+  history: option('--no-history', yesNo, true, 'keep no journal of this run'),
+  quiet: option('--quiet', yesNo, false, "print nothing but a stop's reason"),
+};
+
+export type OptionName = keyof typeof OPTIONS;
+export type Options = { [Name in OptionName]: ValueOf<(typeof OPTIONS)[Name]> };
+export const OPTION_NAMES = Object.keys(OPTIONS) as OptionName[];
+
+const capField = (name: CapName): Field<number> =>
+  name === 'renewals'
+    ? described('times that the step allowance may start again', amount('count'))
+    : described(LIMITS[name].counts, cap(LIMITS[name].unit));
+
+export const CAP_FIELDS = Object.fromEntries(CAP_NAMES.map((name) => [name, capField(name)])) as Record<
+  CapName,
+  Field<number>
+>;

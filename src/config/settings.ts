@@ -1,0 +1,165 @@
+import type { Env } from '../core/env.ts';
+import { UserError } from '../core/errors.ts';
+import { CAP_NAMES, type CapName, type Caps, LIMIT_NAMES, LIMITS } from '../core/limits.ts';
+import { flagOf, suggest } from '../core/names.ts';
+import type { PoolSpec } from '../core/pool-spec.ts';
+import { BUILT_IN_ROLES, type Layer, layOver, SAFETY_NET, type Sources } from '../core/roles.ts';
+import type { StatedPrice } from '../providers/price.ts';
+import { text } from './fields.ts';
+import { type ConfigFile, findConfigs } from './find.ts';
+import { CAP_FIELDS, OPTION_NAMES, OPTIONS, type OptionName, type Options } from './options.ts';
+import { poolsOf, storeFromEnv } from './pools.ts';
+import type { Role } from './schema.ts';
+import { variableLayers } from './variables.ts';
+
+/** What the command line or a library caller gave, not yet checked. */
+export type Flags = Partial<Record<CapName | OptionName | 'role' | 'config', unknown>>;
+
+export interface Settings {
+  role: string | null;
+  caps: Caps;
+  sources: Sources;
+  /** The user, not a built-in role, has capped tokens or cost. */
+  capsSpending: boolean;
+  options: Options;
+  pools: PoolSpec[];
+  prices: Record<string, StatedPrice>;
+  maxOutput: Record<string, number>;
+  files: string[];
+}
+
+type RoleLayer = Layer & { options: Partial<Options> };
+
+const capsIn = (values: Caps): Caps =>
+  Object.fromEntries(CAP_NAMES.filter((name) => name in values).map((name) => [name, values[name]]));
+
+function mustExist(kind: string, name: string, known: string[], place: string): void {
+  if (known.includes(name)) return;
+  const hint = known.length > 0 ? suggest(name, known) : `Define it under "${kind}s" in .budgetrc.json.`;
+  throw new UserError(`${place} is "${name}", which is not a known ${kind}.`, { hint });
+}
+
+const roleNames = (files: ConfigFile[]): string[] => [
+  ...new Set([...BUILT_IN_ROLES.keys(), ...files.flatMap(({ config }) => Object.keys(config.roles ?? {}))]),
+];
+
+/** A role's built-in base, and the config's layers for it from the root of its `extends` chain. */
+function roleLayers(name: string, files: ConfigFile[]): { builtIn: Layer[]; configured: RoleLayer[] } {
+  const configured: RoleLayer[] = [];
+  const chain: string[] = [];
+  for (let current = name; ; ) {
+    chain.push(current);
+    const stated = files.flatMap(({ file, config: { roles = {} } }) =>
+      Object.hasOwn(roles, current) ? [{ source: `${file}: roles.${current}`, role: roles[current] as Role }] : [],
+    );
+    configured.unshift(...stated.map(({ source, role }) => ({ source, caps: capsIn(role), options: role })));
+    const link = stated.findLast(({ role }) => role.extends);
+    const base = link?.role.extends;
+    const caps = BUILT_IN_ROLES.get(current);
+    if (!link || !base || (base === current && caps)) {
+      return { builtIn: caps ? [{ source: `built-in role ${current}`, caps }] : [], configured };
+    }
+    if (chain.includes(base)) {
+      throw new UserError(`${link.source}.extends makes a circle: ${[...chain, base].join(' > ')}.`, {
+        hint: 'Remove one "extends".',
+      });
+    }
+    current = base;
+  }
+}
+
+/** A slip in a role that this run does not use would otherwise wait for the run that does. */
+function checkNames(files: ConfigFile[], pools: PoolSpec[]): void {
+  const roles = roleNames(files);
+  const poolNames = pools.map(({ name }) => name);
+  for (const { file, config } of files) {
+    if (config.defaultRole) mustExist('role', config.defaultRole, roles, `${file}: defaultRole`);
+    if (config.pool) mustExist('pool', config.pool, poolNames, `${file}: pool`);
+    for (const [name, role] of Object.entries(config.roles ?? {})) {
+      if (role.extends) mustExist('role', role.extends, roles, `${file}: roles.${name}.extends`);
+      if (role.pool) mustExist('pool', role.pool, poolNames, `${file}: roles.${name}.pool`);
+    }
+  }
+}
+
+function mergeOptions(layers: Partial<Options>[]): Options {
+  const entries = OPTION_NAMES.map((name) => {
+    const values: unknown[] = layers.map((layer) => layer[name]).filter((value) => value !== undefined);
+    return [name, OPTIONS[name].adds ? values.flat() : (values.at(-1) ?? OPTIONS[name].fallback)];
+  });
+  return Object.fromEntries(entries);
+}
+
+function checkOptions(options: Options): void {
+  const { meter, sandbox, strict, wrapUp, mask, allowModels } = options;
+  const needsMeter = {
+    '--sandbox': sandbox,
+    '--strict': strict,
+    '--wrap-up': wrapUp,
+    '--mask': mask.length,
+    allowModels,
+  };
+  const [name] = Object.entries(needsMeter).find(([, isSet]) => isSet) ?? [];
+  if (name && !meter) throw new UserError(`${name} needs the meter.`, { hint: 'Remove --no-meter.' });
+}
+
+function chosenRole(flags: Flags, env: Env, files: ConfigFile[]): string | undefined {
+  const [value, place] = flags.role === undefined ? [env.BUDGET_ROLE, 'BUDGET_ROLE'] : [flags.role, '--role'];
+  if (value === undefined) return files.findLast(({ config }) => config.defaultRole)?.config.defaultRole;
+  const name = text.parse(value, place);
+  mustExist('role', name, roleNames(files), place);
+  return name;
+}
+
+/** Resolves everything that a run is told. Later wins: built-in role, config limits, config role, variables, flags. */
+export function loadSettings(flags: Flags, { cwd, env }: { cwd: string; env: Env }): Settings {
+  const files = findConfigs(cwd, flags.config === undefined ? undefined : text.parse(flags.config, '--config'));
+  const pools = poolsOf(files, storeFromEnv(env, cwd));
+  checkNames(files, pools);
+
+  const shared = files.map(({ file, config }): Layer => ({ source: `${file}: limits`, caps: config.limits ?? {} }));
+  const direct: Layer[] = [
+    ...variableLayers(env),
+    ...CAP_NAMES.filter((name) => flags[name] !== undefined).map((name) => ({
+      source: flagOf(name),
+      caps: { [name]: CAP_FIELDS[name].parse(flags[name], flagOf(name)) },
+    })),
+  ];
+
+  const chosen = chosenRole(flags, env, files);
+  const isBounded = [...shared, ...direct].some((layer) => SAFETY_NET.boundedBy.some((name) => name in layer.caps));
+  const needsNet = !chosen && !isBounded && !env.BUDGET_URL;
+  const role = needsNet ? SAFETY_NET.role : chosen;
+  const { builtIn, configured } = role ? roleLayers(role, files) : { builtIn: [], configured: [] };
+  if (needsNet) builtIn.push({ source: 'default for a run with no role', caps: SAFETY_NET.caps });
+  const stated = [...shared, ...configured, ...direct];
+
+  const flagged = OPTION_NAMES.filter((name) => flags[name] !== undefined).map((name) => ({
+    [name]: OPTIONS[name].parse(flags[name], OPTIONS[name].flag.split(' ')[0] ?? name),
+  }));
+  const options = mergeOptions([
+    ...files.map(({ config }) => config),
+    ...configured.map((layer) => layer.options),
+    ...flagged,
+  ]);
+  checkOptions(options);
+  if (options.pool)
+    mustExist(
+      'pool',
+      options.pool,
+      pools.map(({ name }) => name),
+      '--pool',
+    );
+
+  const ownCaps = { ...pools.find(({ name }) => name === options.pool)?.caps, ...layOver(stated).caps };
+  return {
+    role: role ?? null,
+    ...layOver([...builtIn, ...stated]),
+    capsSpending: LIMIT_NAMES.some((name) => LIMITS[name].bounded && name in ownCaps),
+    options,
+    pools,
+    prices: Object.assign({}, ...files.map(({ config }) => config.prices)),
+    maxOutput: Object.assign({}, ...files.map(({ config }) => config.maxOutput)),
+    files: files.map(({ file }) => file),
+  };
+}

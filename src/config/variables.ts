@@ -1,0 +1,32 @@
+import { distance } from 'fastest-levenshtein';
+import type { Env } from '../core/env.ts';
+import { UserError } from '../core/errors.ts';
+import { CAP_NAMES } from '../core/limits.ts';
+import { variableOf } from '../core/names.ts';
+import type { Layer } from '../core/roles.ts';
+import { CAP_FIELDS } from './options.ts';
+
+/** The variables that configure a run. They do not pass down to its command. */
+export const SETTING_VARIABLES = [...CAP_NAMES.map(variableOf), 'BUDGET_ROLE', 'BUDGET_POOL_STORE'];
+
+/** The variables that a run gives its command. */
+const GIVEN = ['BUDGET_URL', 'BUDGET_RUN', 'BUDGET_ITERATION', 'BUDGET_NODE', 'BUDGET_METER', 'BUDGET_TREE'];
+
+/** Other programs may use the prefix, so only a near miss of our own names is an error. */
+function checkSpelling(env: Env): void {
+  for (const name of Object.keys(env)) {
+    if (!name.startsWith('BUDGET_') || SETTING_VARIABLES.includes(name) || GIVEN.includes(name)) continue;
+    if (name === 'BUDGET_POOL') throw new UserError('BUDGET_POOL is not a known variable.', { hint: 'Pass --pool.' });
+    const plain = name.toUpperCase().replace('_MAX_', '_');
+    const meant = SETTING_VARIABLES.find((known) => distance(known, plain) <= (known.length > 11 ? 2 : 1));
+    if (meant) throw new UserError(`${name} is not a known variable.`, { hint: `Did you mean ${meant}?` });
+  }
+}
+
+export function variableLayers(env: Env): Layer[] {
+  checkSpelling(env);
+  return CAP_NAMES.filter((name) => env[variableOf(name)] !== undefined).map((name) => {
+    const source = variableOf(name);
+    return { source, caps: { [name]: CAP_FIELDS[name].parse(env[source], source) } };
+  });
+}
