@@ -1,0 +1,71 @@
+import type { ChildProcess } from 'node:child_process';
+import type { ProcessTree } from './tree.ts';
+import { spawnHelper } from './watchdog.ts';
+
+/** A command that exits this soon after a Ctrl-C was ended by it, whatever its exit code says. */
+const KEY_WINDOW_MS = 2000;
+const WITNESS_WAIT_MS = 100;
+
+export type OnInterrupt = (name: NodeJS.Signals, groupHasIt: boolean) => void;
+
+/**
+ * Turns the signals that reach budget into interruptions. A Ctrl-C at the terminal has reached the command
+ * too, and is the command's own to handle, unless it comes twice.
+ */
+export class Interrupts {
+  readonly #tree: ProcessTree;
+  readonly #onInterrupt: OnInterrupt;
+  readonly #handlers: [NodeJS.Signals, () => void][];
+  /** An idle process in our group. If a signal ends it too, the whole group got that signal. */
+  #witness: ChildProcess | undefined;
+  #lastKeyAt = -Infinity;
+  #deciding: Promise<void> | undefined;
+  /** While no command runs, nothing else can act on a Ctrl-C. */
+  isCommandRunning = false;
+
+  constructor(tree: ProcessTree, onInterrupt: OnInterrupt) {
+    this.#tree = tree;
+    this.#onInterrupt = onInterrupt;
+    const on = (names: NodeJS.Signals[], handle: (name: NodeJS.Signals) => void): [NodeJS.Signals, () => void][] =>
+      names.map((name) => [name, () => handle(name)]);
+    this.#handlers = [
+      ...on(['SIGINT'], () => void (this.#deciding = this.#onSigint())),
+      ...on(['SIGTERM', 'SIGHUP', 'SIGQUIT'], (name) => onInterrupt(name, false)),
+      ...on(['SIGUSR1', 'SIGUSR2'], (name) => tree.forward(name)),
+    ];
+    for (const [name, handler] of this.#handlers) process.on(name, handler);
+    this.#postWitness();
+  }
+
+  /** Call when the command has exited, to count a recent Ctrl-C as the cause. */
+  async afterExit(code: number | undefined): Promise<void> {
+    // Our own copy of the signal may be a moment behind the command's exit.
+    if (this.#witness) await new Promise(setImmediate);
+    await this.#deciding;
+    const isRecent = Date.now() - this.#lastKeyAt < KEY_WINDOW_MS;
+    if (isRecent || (code === 130 && this.#lastKeyAt > 0)) this.#onInterrupt('SIGINT', true);
+  }
+
+  close(): void {
+    for (const [name, handler] of this.#handlers) process.off(name, handler);
+    this.#witness?.kill('SIGKILL');
+  }
+
+  #postWitness(): void {
+    if (!this.#tree.sharesTerminal) return;
+    this.#witness = spawnHelper('read -r _', [], false);
+    this.#tree.helpers.add(this.#witness.pid);
+  }
+
+  async #onSigint(): Promise<void> {
+    const witness = this.#witness;
+    if (witness && !witness.signalCode) {
+      await new Promise((resolve) => witness.once('exit', resolve) && setTimeout(resolve, WITNESS_WAIT_MS));
+    }
+    const isFromKey = Boolean(witness?.signalCode);
+    const isRepeated = Date.now() - this.#lastKeyAt < KEY_WINDOW_MS;
+    if (isFromKey) this.#lastKeyAt = Date.now();
+    if (isFromKey && witness === this.#witness) this.#postWitness();
+    if (!isFromKey || isRepeated || !this.isCommandRunning) this.#onInterrupt('SIGINT', isFromKey);
+  }
+}

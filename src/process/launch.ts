@@ -1,0 +1,33 @@
+import { existsSync } from 'node:fs';
+import { constants } from 'node:os';
+import { type Ending, failed } from '../core/ending.ts';
+import type { Env } from '../core/env.ts';
+
+export interface Launch {
+  command: string[];
+  env: Env;
+  /** With none, the command inherits ours. */
+  stdin?: 'ignore' | { file: string } | AsyncIterable<Uint8Array>;
+  /** Gets what the command writes to descriptor 3. */
+  onStatus?(text: string): void;
+}
+
+/** An exit code as a shell would give it, or the reason why there is none. */
+export type Outcome = { code: number } | { failure: Ending };
+
+export const signalNumber = (name: string): number => constants.signals[name as NodeJS.Signals] ?? 0;
+
+export const shellCode = (code: number | null, signal: string | null): number =>
+  code ?? 128 + signalNumber(signal ?? '');
+
+export function cannotRun(file: string, code: string | undefined): Ending {
+  if (code !== 'ENOENT') {
+    const hint = code === 'EACCES' ? `Make it executable with: chmod +x ${file}` : 'Check that it is a program.';
+    return failed(`Cannot run ${file} (${code}).\n${hint}`, 126);
+  }
+  let hint = 'Check its spelling and PATH.';
+  if (existsSync(file)) {
+    hint = file.includes('/') ? 'Its #! line names a missing program, or ends in CRLF.' : `Did you mean ./${file}?`;
+  } else if (file.includes(' ')) hint = `For a shell command, write: sh -c '${file}'`;
+  return failed(`Command not found: ${file}\n${hint}`, 127);
+}

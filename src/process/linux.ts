@@ -1,0 +1,40 @@
+import type * as Koffi from 'koffi';
+
+const PR_SET_CHILD_SUBREAPER = 36;
+const RLIMIT_LOCKS = 10;
+const WNOHANG = 1;
+
+export interface Subreaper {
+  /** Collects an adopted orphan. By pid, because waiting for any child would steal Node's own. */
+  reap(pid: number): void;
+  /** Runs `spawn` with the tag, or with no tag, in the file-lock limit. Linux hands it down and never enforces it. */
+  withTag<Result>(tag: number | undefined, spawn: () => Result): Result;
+}
+
+/** Makes this process adopt its descendants' orphans, so that none can leave its tree. */
+export function becomeSubreaper(): Subreaper | undefined {
+  if (process.platform !== 'linux') return undefined;
+  try {
+    const libc = (require('koffi') as typeof Koffi).load(null as never);
+    const prctl = libc.func('int prctl(int, unsigned long, unsigned long, unsigned long, unsigned long)');
+    const prlimit = libc.func('int prlimit(int, int, const void *, void *)');
+    const waitpid = libc.func('int waitpid(int, void *, int)');
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) !== 0) return undefined;
+    return {
+      reap: (pid) => void waitpid(pid, null, WNOHANG),
+      withTag(tag, spawn) {
+        const own = new BigUint64Array(2);
+        prlimit(0, RLIMIT_LOCKS, null, own);
+        const hard = own[1] ?? 0n;
+        prlimit(0, RLIMIT_LOCKS, BigUint64Array.of(tag === undefined ? hard : BigInt(tag), hard), null);
+        try {
+          return spawn();
+        } finally {
+          prlimit(0, RLIMIT_LOCKS, own, null);
+        }
+      },
+    };
+  } catch {
+    return undefined;
+  }
+}

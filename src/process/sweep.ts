@@ -1,0 +1,57 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Proc } from './table.ts';
+
+const TERM_AFTER_MS = 1000;
+const GIVE_UP_AFTER_MS = 2000;
+
+export function signal(pid: number, name: NodeJS.Signals): void {
+  try {
+    process.kill(pid, name);
+  } catch {
+    // It has exited, or it is not ours to signal and will be reported as a survivor.
+  }
+}
+
+export interface SweepOptions {
+  first: NodeJS.Signals;
+  killAfterMs: number;
+  /** Processes that have had the first signal already. */
+  skip?(proc: Proc): boolean;
+  /** Skips to SIGKILL once it returns true. */
+  isUrgent?(): boolean;
+}
+
+/**
+ * Ends everything that `find` lists: the first signal, SIGTERM, then SIGKILL. Returns the pids that outlived it.
+ * Each polite signal goes out once, so the commands that a handler starts to save its work are left to run.
+ */
+export async function sweep(
+  find: () => Proc[],
+  { first, killAfterMs, skip, isUrgent }: SweepOptions,
+): Promise<number[]> {
+  const startedAt = Date.now();
+  const hadTerm = new Set<number>();
+  let sent: NodeJS.Signals | undefined;
+  // One pass can miss a child that is forked while its parent exits, so it takes two empty ones.
+  for (let pause = 2, procs = find(); procs.length > 0 || (procs = find()).length > 0; procs = find()) {
+    const elapsed = Date.now() - startedAt;
+    if (elapsed > killAfterMs + GIVE_UP_AFTER_MS && sent === 'SIGKILL') return procs.map(({ pid }) => pid);
+    let due = first;
+    if (sent && elapsed >= Math.min(TERM_AFTER_MS, killAfterMs / 2)) due = 'SIGTERM';
+    if (sent && (elapsed >= killAfterMs || isUrgent?.())) due = 'SIGKILL';
+    if (due === 'SIGKILL') for (const { pid } of procs.reverse()) signal(pid, due);
+    else if (due !== sent) {
+      for (const proc of procs) {
+        // A shell's background jobs ignore SIGINT, so there is nothing to wait for.
+        const name = due === 'SIGINT' && proc.ignoresInterrupt ? 'SIGTERM' : due;
+        if (!hadTerm.has(proc.pid) && (name !== first || !skip?.(proc))) signal(proc.pid, name);
+        if (name === 'SIGTERM') hadTerm.add(proc.pid);
+        if (proc.state === 'stopped') signal(proc.pid, 'SIGCONT');
+      }
+    }
+    pause = due === sent ? Math.min(pause * 2, 25) : 2;
+    sent = due;
+    await sleep(pause);
+  }
+  return [];
+}

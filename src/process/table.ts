@@ -1,0 +1,85 @@
+import { execFileSync } from 'node:child_process';
+import { closeSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs';
+
+export interface Proc {
+  pid: number;
+  parent: number;
+  group: number;
+  /** The group that owns its terminal, or -1. */
+  foreground: number;
+  state: 'running' | 'stopped' | 'zombie';
+  ignoresInterrupt?: boolean;
+  /** Its command line and environment, where the table comes from `ps`. */
+  listing?: string;
+}
+
+const isLinux = process.platform === 'linux';
+const stateOf = (letter = ''): Proc['state'] =>
+  /^[ZX]/.test(letter) ? 'zombie' : letter[0] === 'T' ? 'stopped' : 'running';
+const statBuffer = Buffer.allocUnsafe(1024);
+
+function fromProc(pid: number): Proc | undefined {
+  let stat: string;
+  try {
+    const fd = openSync(`/proc/${pid}/stat`, 'r');
+    try {
+      stat = statBuffer.toString('latin1', 0, readSync(fd, statBuffer));
+    } finally {
+      closeSync(fd);
+    }
+  } catch {
+    return undefined;
+  }
+  // The name before these fields may hold spaces and brackets.
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  // A process whose first thread has exited shows as a zombie while its other threads run on.
+  const state = fields[0] === 'Z' && Number(fields[17]) > 1 ? 'running' : stateOf(fields[0]);
+  const [parent = 0, group = 0, , , foreground = -1] = fields.slice(1, 6).map(Number);
+  return { pid, parent, group, foreground, state, ignoresInterrupt: (Number(fields[30]) & 2) !== 0 };
+}
+
+function fromPs(): Proc[] {
+  const args = ['-axEww', '-o', 'pid=,ppid=,pgid=,tpgid=,stat=,command='];
+  const lines = execFileSync('/bin/ps', args, { encoding: 'latin1', maxBuffer: 2 ** 28 }).split('\n');
+  return lines
+    .map((listing) => {
+      const fields = listing.trim().split(/\s+/, 5);
+      const [pid = 0, parent = 0, group = 0, foreground = -1] = fields.map(Number);
+      return { pid, parent, group, foreground, state: stateOf(fields[4]), listing };
+    })
+    .filter(({ pid, parent, listing }) => pid > 0 && !(parent === process.pid && listing.includes(args.join(' '))));
+}
+
+export function listProcesses(): Proc[] {
+  if (!isLinux) return fromPs();
+  return readdirSync('/proc').flatMap((name) => (Number(name) > 0 && fromProc(Number(name))) || []);
+}
+
+export const findProcess = (pid: number): Proc | undefined =>
+  isLinux ? fromProc(pid) : fromPs().find((proc) => proc.pid === pid);
+
+export function isInside(pid: number, ancestor: number): boolean {
+  const parent = findProcess(pid)?.parent;
+  return parent !== undefined && parent > 0 && (parent === ancestor || isInside(parent, ancestor));
+}
+
+/** The roots and all their descendants, parents first. */
+export function withDescendants(table: Proc[], isRoot: (proc: Proc) => boolean): Proc[] {
+  const children = new Map<number, Proc[]>();
+  for (const proc of table) children.get(proc.parent)?.push(proc) ?? children.set(proc.parent, [proc]);
+  const found = new Set(table.filter(isRoot));
+  for (const proc of found) for (const child of children.get(proc.pid) ?? []) found.add(child);
+  return [...found];
+}
+
+/** Whether a process carries a tree's tag: in its file-lock limit, which survives `env -i`, or in its environment. */
+export function hasTag(proc: Proc, tag: number): boolean {
+  const inEnvironment = new RegExp(`BUDGET_TREE=[\\d,]*\\b${tag}\\b`);
+  if (proc.listing !== undefined) return inEnvironment.test(proc.listing);
+  try {
+    const limit = /^Max file locks +(\d+)/m.exec(readFileSync(`/proc/${proc.pid}/limits`, 'latin1'))?.[1];
+    return Number(limit) === tag || inEnvironment.test(readFileSync(`/proc/${proc.pid}/environ`, 'latin1'));
+  } catch {
+    return false;
+  }
+}

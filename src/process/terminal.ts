@@ -1,0 +1,53 @@
+import { spawnSync } from 'node:child_process';
+import { closeSync, openSync, writeSync } from 'node:fs';
+import type { Interface } from 'node:readline';
+import { findProcess } from './table.ts';
+
+/** Shows the cursor, and turns off colours, bracketed paste, mouse and focus reports. */
+const RESET = '\x1b[0m\x1b[?25h\x1b[?2004l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l';
+
+function withTerminal<Result>(use: (fd: number) => Result): Result | undefined {
+  let fd: number | undefined;
+  try {
+    fd = openSync('/dev/tty', 'r+');
+    return use(fd);
+  } catch {
+    return undefined;
+  } finally {
+    if (fd !== undefined) closeSync(fd);
+  }
+}
+
+const stty = (argument: string): string | undefined =>
+  withTerminal((fd) =>
+    spawnSync('stty', [argument], { stdio: [fd, 'pipe', 'ignore'], encoding: 'utf8' }).stdout.trim(),
+  );
+
+export const hasTerminal = (): boolean => withTerminal(() => true) ?? false;
+
+/** A background job that touched the terminal would be stopped for it. */
+function isForeground(): boolean {
+  const self = findProcess(process.pid);
+  return self !== undefined && self.group === self.foreground;
+}
+
+export const saveModes = (): string | undefined => (isForeground() ? stty('-g') : undefined);
+
+/** Undoes what a command that was killed in raw mode had no chance to undo. */
+export function restoreModes(modes: string | undefined): void {
+  if (!modes || !isForeground() || stty('-g') === modes) return;
+  stty(modes);
+  withTerminal((fd) => writeSync(fd, RESET));
+}
+
+/** Asks a yes or no question at the terminal, if there is one. Returns a function that withdraws it. */
+export function askAtTerminal(prompt: string, onAnswer: (yes: boolean) => void): (() => void) | undefined {
+  // An agent that has the terminal in raw mode is reading it, and would take the answer.
+  if (!isForeground() || !/(?:^|\s)icanon/.test(stty('-a') ?? '')) return undefined;
+  const { ReadStream } = require('node:tty') as typeof import('node:tty');
+  const input = new ReadStream(openSync('/dev/tty', 'r')).on('error', () => {});
+  const lines: Interface = require('node:readline').createInterface({ input, terminal: false });
+  withTerminal((fd) => writeSync(fd, `${prompt} [y/N] `));
+  lines.on('error', () => {}).once('line', (line) => onAnswer(/^y(?:es)?$/i.test(line.trim())));
+  return () => void input.destroy();
+}

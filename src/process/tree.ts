@@ -1,0 +1,133 @@
+import type { ChildProcess } from 'node:child_process';
+import { closeSync, openSync } from 'node:fs';
+import { pipeline } from 'node:stream';
+import { execa, type Options } from 'execa';
+import { errorCode } from '../core/errors.ts';
+import { cannotRun, type Launch, type Outcome, shellCode } from './launch.ts';
+import { becomeSubreaper } from './linux.ts';
+import { signal, sweep } from './sweep.ts';
+import { findProcess, hasTag, listProcesses, type Proc, withDescendants } from './table.ts';
+import { hasTerminal, restoreModes, saveModes } from './terminal.ts';
+import { startWatchdog } from './watchdog.ts';
+
+/** A command and everything that it starts. There is one in a process, since it adopts every orphan. */
+export class ProcessTree {
+  /** On a terminal the command stays in our process group, so that Ctrl-C, Ctrl-Z and resizing reach it. */
+  readonly sharesTerminal = hasTerminal();
+  /** Our own children that are not part of the command. */
+  readonly helpers = new Set<number | undefined>();
+  readonly #modes = this.sharesTerminal ? saveModes() : undefined;
+  readonly #subreaper = becomeSubreaper();
+  readonly #tag = 2 ** 31 + Math.floor(Math.random() * 2 ** 48);
+  readonly #killAfterMs: number;
+  readonly #watchdog: ChildProcess;
+  /** A shell can hand over children of its own, such as the `tee` of `budget … > >(tee log)`. */
+  readonly #hasBystanders: boolean;
+  #leader: ChildProcess | undefined;
+  #sweeping: Promise<number[]> | undefined;
+  #isUrgent = false;
+  #reaping: NodeJS.Timeout | undefined;
+
+  constructor(killAfterMs: number, leftovers: string[]) {
+    this.#killAfterMs = killAfterMs;
+    this.#hasBystanders = listProcesses().some(({ parent }) => parent === process.pid);
+    // Untagged, so that it outlives the sweep of an outer run's watchdog.
+    this.#watchdog = this.#withTag(undefined, () => startWatchdog({ tag: this.#tag, killAfterMs, leftovers }));
+    this.helpers.add(this.#watchdog.pid);
+    process.on('SIGCHLD', this.#onChildChange);
+  }
+
+  get adoptsOrphans(): boolean {
+    return this.#subreaper !== undefined;
+  }
+
+  /** Resolves when the command itself has exited, whatever it left behind. */
+  launch({ command: [file = '', ...args], env, stdin, onStatus }: Launch): Promise<Outcome> {
+    const isStream = typeof stdin === 'object' && !('file' in stdin);
+    const fd = typeof stdin === 'object' && 'file' in stdin ? openSync(stdin.file, 'r') : undefined;
+    const input = isStream ? 'pipe' : (fd ?? stdin ?? 'inherit');
+    const options = {
+      stdio: [input, 'inherit', 'inherit', ...(onStatus ? ['pipe'] : [])],
+      env: { ...env, BUDGET_TREE: [env.BUDGET_TREE, this.#tag].filter(Boolean).join() },
+      extendEnv: false,
+      detached: !this.sharesTerminal,
+      cleanup: false,
+      buffer: false,
+      reject: false,
+    } as Options;
+    const child = this.#withTag(this.#tag, () => execa(file, args, options));
+    if (fd !== undefined) closeSync(fd);
+    this.#leader = child as ChildProcess;
+    if (child.pid === undefined) return child.then((result) => ({ failure: cannotRun(file, errorCode(result)) }));
+    if (isStream && child.stdin) pipeline(stdin, child.stdin, () => {});
+    if (onStatus) this.#leader.stdio[3]?.on('data', (chunk) => onStatus(String(chunk)));
+    return new Promise((resolve) => child.once('exit', (code, name) => resolve({ code: shellCode(code, name) })));
+  }
+
+  /** Sends a signal to the command alone. */
+  forward(name: NodeJS.Signals): void {
+    const pid = this.#leaderPid();
+    if (pid) signal(pid, name);
+  }
+
+  /** Ends every process of the tree. `groupHasIt` says that the terminal has sent `first` to our group. */
+  end(first: NodeJS.Signals = 'SIGINT', groupHasIt = false): Promise<number[]> {
+    if (this.#sweeping) return this.#sweeping;
+    const leader = this.#leaderPid();
+    const group = groupHasIt ? findProcess(process.pid)?.group : undefined;
+    // Ahead of the first scan, which takes a while on a busy machine.
+    if (!groupHasIt) this.forward(first);
+    this.#sweeping = sweep(() => this.#members(), {
+      first,
+      killAfterMs: this.#killAfterMs,
+      skip: (proc) => proc.pid === leader || proc.group === group,
+      isUrgent: () => this.#isUrgent,
+    }).finally(() => {
+      this.#sweeping = undefined;
+    });
+    return this.#sweeping;
+  }
+
+  /** Skips the polite signals that are left. */
+  hurry(): void {
+    this.#isUrgent = true;
+  }
+
+  close(wasEnded: boolean): void {
+    process.off('SIGCHLD', this.#onChildChange);
+    if (wasEnded) restoreModes(this.#modes);
+    this.#watchdog.kill('SIGKILL');
+  }
+
+  #leaderPid(): number | undefined {
+    return this.#leader?.exitCode === null && this.#leader.signalCode === null ? this.#leader.pid : undefined;
+  }
+
+  #withTag<Result>(tag: number | undefined, spawn: () => Result): Result {
+    return this.#subreaper ? this.#subreaper.withTag(tag, spawn) : spawn();
+  }
+
+  #members(): Proc[] {
+    const leader = this.#leaderPid();
+    const isRoot = (proc: Proc): boolean => {
+      if (proc.pid === leader) return true;
+      if (!this.#subreaper)
+        return (!this.sharesTerminal && proc.group === this.#leader?.pid) || hasTag(proc, this.#tag);
+      if (proc.parent !== process.pid || this.helpers.has(proc.pid)) return false;
+      return !this.#hasBystanders || proc.state === 'zombie' || hasTag(proc, this.#tag);
+    };
+    return withDescendants(listProcesses(), isRoot).filter(({ pid, parent, state }) => {
+      if (state === 'zombie' && parent === process.pid && pid !== leader) this.#subreaper?.reap(pid);
+      return state !== 'zombie';
+    });
+  }
+
+  readonly #onChildChange = (): void => {
+    this.#reaping ??= setTimeout(() => {
+      this.#reaping = undefined;
+      const leader = this.#members().find(({ pid }) => pid === this.#leaderPid());
+      // An agent in raw mode handles Ctrl-Z by stopping itself alone. The shell waits for us, so we stop too.
+      if (this.sharesTerminal && leader?.state === 'stopped' && !this.#sweeping) signal(process.pid, 'SIGTSTP');
+    }, 20).unref();
+  };
+}

@@ -1,0 +1,14 @@
+// Runs only after budget itself was killed. Its orphans have gone to init, so they are found by their tag.
+import { rmSync } from 'node:fs';
+import { sweep } from './sweep.ts';
+import { hasTag, listProcesses, withDescendants } from './table.ts';
+import type { Orders } from './watchdog.ts';
+
+const { tag, killAfterMs, leftovers }: Orders = JSON.parse(process.argv[2] ?? '');
+const find = () =>
+  withDescendants(listProcesses(), (proc) => hasTag(proc, tag)).filter(({ state }) => state !== 'zombie');
+
+// Whoever sent SIGKILL wants it over, and nothing meters or reports any longer.
+void sweep(find, { first: 'SIGTERM', killAfterMs: Math.min(killAfterMs, 500) }).then(() => {
+  for (const path of leftovers) rmSync(path, { recursive: true, force: true });
+});

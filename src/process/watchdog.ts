@@ -1,0 +1,29 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import type { Socket } from 'node:net';
+import { installed } from './install.ts';
+
+export interface Orders {
+  tag: number;
+  killAfterMs: number;
+  /** Files and folders to remove. */
+  leftovers: string[];
+}
+
+/** A helper that does not keep this process alive, and whose standard input closes when it dies. */
+export function spawnHelper(script: string, args: string[], detached: boolean): ChildProcess {
+  const helper = spawn('/bin/sh', ['-c', script, ...args], {
+    stdio: ['pipe', 'ignore', 'ignore'],
+    detached,
+    env: {},
+    cwd: '/',
+  });
+  helper.on('error', () => {}).unref();
+  (helper.stdin as Socket | null)?.on('error', () => {}).unref();
+  return helper;
+}
+
+/** Starts a shell that ends the tree if this process dies without dismissing it. */
+export function startWatchdog(orders: Orders): ChildProcess {
+  const args = [process.execPath, installed('dist', 'watchdog.cjs'), JSON.stringify(orders)];
+  return spawnHelper('read -r _; exec "$0" "$@"', args, true);
+}
