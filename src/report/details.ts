@@ -1,0 +1,136 @@
+import type { ChalkInstance } from 'chalk';
+import { show } from '../core/limits.ts';
+import type { Entry } from '../core/tally.ts';
+import { type Listed, localTime, remainder, sharesOf, spendingCells } from './history.ts';
+import { usageLines } from './summary.ts';
+import { columns, inert, messageLines, showCommand, showPublic } from './text.ts';
+
+const DEAREST = 5;
+
+export interface Section {
+  title: string;
+  head: string[];
+  rows: string[][];
+  /** The first column that holds numbers. */
+  numbersFrom: number;
+  /** Each row's share of the run, from 0 to 1. */
+  shares?: number[];
+}
+
+/** A run's steps and spending, without its tool calls and launches. */
+export const callsIn = (entries: Entry[]): Entry[] =>
+  entries.filter(({ tool, amounts }) => !tool && !amounts.iterations);
+
+export function cacheHitRate({ used }: Listed): string {
+  return used.inputTokens > 0 ? `${Math.round((used.cacheReadTokens / used.inputTokens) * 100)}%` : '-';
+}
+
+const CALL_HEAD = ['Call', 'Model', 'At', 'Prompt', 'Cached', 'Output', 'Cost'];
+
+function callCells({ t, model, amounts, failed, estimated }: Entry, index: number): string[] {
+  const mark = failed ? ' (failed)' : estimated ? ' (estimated)' : '';
+  const counts = [amounts.inputTokens, amounts.cacheReadTokens, amounts.outputTokens].map((count) =>
+    show('tokens', count ?? 0),
+  );
+  return [
+    String(index + 1),
+    (model ?? '-') + mark,
+    show('time', t),
+    ...counts,
+    amounts.cost === undefined ? '-' : show('cost', amounts.cost),
+  ];
+}
+
+export function callSection(entries: Entry[]): Section {
+  return { title: 'Calls', head: CALL_HEAD, rows: callsIn(entries).map(callCells), numbersFrom: 2 };
+}
+
+/** Where a run's money went. Sections with no rows are left out. */
+export function sections(run: Listed, entries: Entry[]): Section[] {
+  const tools = new Map<string, number>();
+  for (const { tool } of entries) if (tool !== undefined) tools.set(tool, (tools.get(tool) ?? 0) + 1);
+  const toolRows = [...tools].sort((a, b) => b[1] - a[1]);
+  const weigh = ({ amounts }: Entry): number => (run.used.cost === null ? amounts.tokens : amounts.cost) ?? 0;
+  const dearest = [...callsIn(entries).entries()]
+    .filter(([, call]) => weigh(call) > 0)
+    .sort((a, b) => weigh(b[1]) - weigh(a[1]));
+  const measure = run.used.cost ? 'cost' : run.used.tokens ? 'tokens' : 'steps';
+  const split = (title: string, head: string[], parts: [string[], Parameters<typeof spendingCells>[0]][]): Section => ({
+    title,
+    head: [...head, 'Steps', 'Tokens', 'Cost'],
+    rows: parts.map(([names, used]) => [...names, ...spendingCells(used)]),
+    numbersFrom: head.length,
+    shares: parts.map(([, used]) => (used[measure] ?? 0) / (run.used[measure] || 1)),
+  });
+  const children = run.children.map(({ id, reason, command, used }): [string[], typeof used] => [
+    [id, reason, showCommand(command, 40)],
+    used,
+  ]);
+  const own = remainder(
+    run.used,
+    run.children.map(({ used }) => used),
+  );
+  return [
+    split(
+      'By model',
+      ['Model'],
+      Object.keys(run.models).length > 0 ? sharesOf(run, 'model').map(([name, used]) => [[name], used]) : [],
+    ),
+    split(
+      'By child',
+      ['Run', 'Reason', 'Command'],
+      children.length > 0 ? [...children, [['this run itself', '', ''], own]] : [],
+    ),
+    {
+      title: 'Tools',
+      head: ['Tool', 'Calls'],
+      rows: toolRows.map(([name, count]) => [name, show('steps', count)]),
+      numbersFrom: 1,
+    },
+    {
+      title: 'Dearest calls',
+      head: CALL_HEAD,
+      rows: dearest.slice(0, DEAREST).map(([i, call]) => callCells(call, i)),
+      numbersFrom: 2,
+    },
+    {
+      title: 'Receipts',
+      head: ['At', 'Note'],
+      rows: run.receipts.map(({ at, note }) => [localTime(at), note]),
+      numbersFrom: 2,
+    },
+    {
+      title: 'Approvals',
+      head: ['Answer', 'Question'],
+      rows: run.approvals.map(({ answer, question }) => [answer, question]),
+      numbersFrom: 2,
+    },
+    {
+      title: 'Notices',
+      head: ['Code', 'Message'],
+      rows: run.notices.map(({ code, message }) => [code, message]),
+      numbersFrom: 2,
+    },
+  ].filter(({ rows }) => rows.length > 0);
+}
+
+export function detailLines(run: Listed, entries: Entry[], all: Section[], paint: ChalkInstance): string[] {
+  const table = ({ title, head, rows, numbersFrom }: Section): string[] => {
+    const numbers = head.map((_, i) => i).slice(numbersFrom);
+    return [
+      '',
+      paint.bold(title),
+      ...columns([head, ...rows.map((row) => row.map(inert))], numbers).map((line) => `  ${line}`),
+    ];
+  };
+  const failed = entries.filter((entry) => entry.failed).length;
+  return [
+    `${paint.bold(run.id)}  ${localTime(run.startedAt)}  ${inert(run.role ?? 'no role')}  ${paint.bold(run.reason)}`,
+    showCommand(run.command, 300),
+    ...(run.message && run.reason !== 'running' ? messageLines(run.message) : []),
+    '',
+    ...usageLines(run, paint, run.stop?.limit),
+    `  ${showPublic('steps', callsIn(entries).length)} calls, ${failed} failed, cache hit rate ${cacheHitRate(run)}${run.estimated ? '; some figures are estimates' : ''}`,
+    ...all.flatMap(table),
+  ];
+}

@@ -1,0 +1,54 @@
+import { appendFileSync } from 'node:fs';
+import type { Env } from '../core/env.ts';
+import { errorCode } from '../core/errors.ts';
+import { LIMITS } from '../core/limits.ts';
+import type { Report } from '../core/report.ts';
+import { advice, noticeLines, usage } from './summary.ts';
+import { inert, print, say, showCommand, showPublic } from './text.ts';
+
+/** Text that Markdown shows as it is: no emphasis, link, image, mention or HTML. */
+const markdown = (text: string): string =>
+  inert(text).replace(/[!-+/:-@[-`{-~]|(?<=www)\./gi, (mark) => `&#${mark.charCodeAt(0)};`);
+
+export function jobSummary(report: Report): string {
+  const rows = usage(report).map(({ name, used, cap }) => [
+    LIMITS[name].label,
+    showPublic(name, used),
+    cap === Infinity ? '' : showPublic(name, cap),
+  ]);
+  const notes = [report.message, advice(report), ...noticeLines(report, 20)].filter((line) => line) as string[];
+  return [
+    `### budget: ${report.reason}`,
+    '',
+    `<code>${markdown(showCommand(report.command, 300))}</code>`,
+    '',
+    '| Limit | Used | Cap |',
+    '| --- | ---: | ---: |',
+    ...rows.map((cells) => `| ${cells.join(' | ')} |`),
+    '',
+    ...notes.map((note) => `- ${markdown(note)}`),
+    '',
+    '',
+  ].join('\n');
+}
+
+/** Under GitHub Actions, writes the job summary, the step's outputs, and an annotation for a stop. */
+export function reportToGitHub(report: Report, env: Env): void {
+  if (env.GITHUB_ACTIONS !== 'true') return;
+  const { reason, used, message } = report;
+  const cost = used.cost === null ? '' : used.cost.toFixed(9).replace(/\.?0+$/, '');
+  const outputs = `reason=${reason}\nsteps=${used.steps}\ntokens=${used.tokens}\ncost=${cost}\n`;
+  for (const [file, text] of [
+    [env.GITHUB_STEP_SUMMARY, jobSummary(report)],
+    [env.GITHUB_OUTPUT, outputs],
+  ] as const) {
+    try {
+      if (file) appendFileSync(file, text);
+    } catch (error) {
+      say(`Cannot write ${inert(file ?? '')} (${errorCode(error)}).`);
+    }
+  }
+  if (reason === 'done' || reason === 'agent-failed') return;
+  // The newline is for an agent whose last line had none.
+  print(`\n::error title=budget%3A ${reason}::${inert(message).replaceAll('%', '%25')}`, 2);
+}

@@ -1,0 +1,109 @@
+import type { Report, Used } from '../core/report.ts';
+import { NANO_PER_USD } from '../core/units.ts';
+import { columns, inert, showCommand, showPublic } from './text.ts';
+
+/** A report, or how far a run that is still going has come. */
+export type Listed = Omit<Report, 'reason'> & { reason: Report['reason'] | 'running' };
+
+export type Grouping = 'day' | 'role' | 'model';
+
+export interface Total {
+  name: string;
+  runs: number;
+  steps: number;
+  tokens: number;
+  /** Of the runs whose cost is known, or null if none is. */
+  cost: number | null;
+  /** Runs that used tokens at no known price. */
+  unpriced: number;
+}
+
+type Spending = Pick<Used, 'steps' | 'tokens' | 'cost'>;
+
+const two = (value: number): string => String(value).padStart(2, '0');
+
+export function localTime(iso: string): string {
+  const date = new Date(iso);
+  return `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())} ${two(date.getHours())}:${two(date.getMinutes())}`;
+}
+
+const toNano = (dollars: number | null): number => Math.round((dollars ?? 0) * NANO_PER_USD);
+
+/** What is left of `whole` without its `parts`. */
+export function remainder(whole: Spending, parts: Spending[]): Spending {
+  const less = (pick: (each: Spending) => number): number =>
+    parts.reduce((rest, part) => rest - pick(part), pick(whole));
+  const cost = whole.cost === null ? null : less((each) => toNano(each.cost)) / NANO_PER_USD;
+  return { steps: less((each) => each.steps), tokens: less((each) => each.tokens), cost };
+}
+
+/** The shares of a run by group. They add up to the run. */
+export function sharesOf(run: Listed, by: Grouping): [string, Spending][] {
+  if (by === 'day') return [[localTime(run.startedAt).slice(0, 10), run.used]];
+  if (by === 'role') {
+    const own = remainder(
+      run.used,
+      run.children.map((child) => child.used),
+    );
+    return [[run.role ?? '(no role)', own], ...run.children.flatMap((child) => sharesOf(child, by))];
+  }
+  const rest = remainder(run.used, Object.values(run.models));
+  return [
+    ...Object.entries(run.models),
+    ...(rest.steps || rest.tokens || rest.cost ? [['(no model)', rest] as [string, Spending]] : []),
+  ];
+}
+
+export function totals(shares: [string, Spending][]): Total[] {
+  const groups = new Map<string, Total>();
+  for (const [name, { steps, tokens, cost }] of shares) {
+    const total = groups.get(name) ?? { name, runs: 0, steps: 0, tokens: 0, cost: null, unpriced: 0 };
+    groups.set(name, total);
+    total.runs++;
+    total.steps += steps;
+    total.tokens += tokens;
+    if (cost !== null) total.cost = (toNano(total.cost) + toNano(cost)) / NANO_PER_USD;
+    else if (tokens > 0) total.unpriced++;
+  }
+  return [...groups.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+export const spendingCells = ({ steps, tokens, cost }: Spending): string[] => [
+  showPublic('steps', steps),
+  showPublic('tokens', tokens),
+  cost === null && tokens === 0 ? '-' : showPublic('cost', cost),
+];
+
+export function totalLines(groups: Total[], heading: string): string[] {
+  const rows = groups.map((total) => [
+    inert(total.name),
+    showPublic('runs', total.runs),
+    ...spendingCells(total),
+    total.unpriced && total.cost !== null ? `and ${total.unpriced} of unknown cost` : '',
+  ]);
+  return columns([[heading, 'RUNS', 'STEPS', 'TOKENS', 'COST'], ...rows], [1, 2, 3, 4]);
+}
+
+export function runLines(runs: Listed[]): string[] {
+  const rows = runs.map((run) => [
+    run.id,
+    localTime(run.startedAt),
+    inert(run.role ?? '-'),
+    run.reason,
+    ...spendingCells(run.used),
+    showPublic('time', run.used.time),
+    showCommand(run.command, 40),
+  ]);
+  return columns(
+    [['RUN', 'STARTED', 'ROLE', 'REASON', 'STEPS', 'TOKENS', 'COST', 'TIME', 'COMMAND'], ...rows],
+    [4, 5, 6, 7],
+  );
+}
+
+export const RUN_COLUMNS =
+  'id startedAt role reason exitCode steps toolCalls tokens inputTokens outputTokens cost time estimated command'.split(
+    ' ',
+  );
+export const TOTAL_COLUMNS = ['runs', 'steps', 'tokens', 'cost', 'unpriced'];
+
+export const runRecord = (run: Listed): object => ({ ...run, ...run.used, command: showCommand(run.command, 30_000) });

@@ -1,0 +1,74 @@
+import { writeSync } from 'node:fs';
+import { stripVTControlCharacters } from 'node:util';
+import { Chalk, type ChalkInstance } from 'chalk';
+import { errorCode } from '../core/errors.ts';
+import { fromPublic, show } from '../core/limits.ts';
+
+const STDERR = 2;
+
+/** Colours for one output, on a terminal only. */
+export function paintFor(fd: 1 | 2): ChalkInstance {
+  const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
+  const isTerminal = (require('node:tty') as typeof import('node:tty')).isatty(fd) && TERM !== 'dumb';
+  return new Chalk({ level: !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== '0' : isTerminal) ? 1 : 0 });
+}
+
+/** Text from a command, a model or a tool, on one line and with nothing in it that a terminal would obey. */
+export const inert = (text: string): string =>
+  text.replace(/[\t\n]/g, ' ').replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');
+
+/** Writes whole lines, directly: Node's own streams would change the flags of descriptors that the agent shares. */
+export function print(lines: string | string[], fd: 1 | 2 = 1): void {
+  let rest = Buffer.from(`${[lines].flat().join('\n')}\n`);
+  while (rest.length > 0) {
+    try {
+      rest = rest.subarray(writeSync(fd, rest));
+    } catch (error) {
+      if (errorCode(error) !== 'EAGAIN') return;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+    }
+  }
+}
+
+/** Our own lines on stderr. CI runners obey some lines, so these break up the markers that they look for. */
+export function say(lines: string | string[]): void {
+  const prefix = paintFor(STDERR).dim('budget:');
+  print(
+    [lines].flat().map((line) => `${prefix} ${line.replaceAll('##[', '## [')}`.trimEnd()),
+    STDERR,
+  );
+}
+
+export const messageLines = (message: string): string[] => message.split('\n').map(inert);
+
+export const printJson = (value: unknown): void => print(JSON.stringify(value, null, 2));
+
+/** An amount from a report, in the report's units. */
+export const showPublic = (name: string, amount: number | null | undefined): string =>
+  amount === null ? 'unknown' : show(name, fromPublic(name, amount ?? 0));
+
+export function bar(share: number, paint: ChalkInstance): string {
+  const filled = share >= 1 ? 12 : Math.min(11, Math.ceil(share * 12));
+  const colour = share >= 1 ? paint.red : share >= 0.8 ? paint.yellow : paint.green;
+  return colour('█'.repeat(filled)) + paint.dim('░'.repeat(12 - filled));
+}
+
+/** Aligns cells in columns. Those whose index is in `right` are numbers. */
+export function columns(rows: string[][], right: number[] = []): string[] {
+  const widthOf = (cell: string): number => (cell.includes('\x1b') ? stripVTControlCharacters(cell) : cell).length;
+  const widths: number[] = [];
+  for (const row of rows) for (const [i, cell] of row.entries()) widths[i] = Math.max(widths[i] ?? 0, widthOf(cell));
+  const pad = (cell: string, i: number): string => {
+    const gap = ' '.repeat((widths[i] ?? 0) - widthOf(cell));
+    return right.includes(i) ? gap + cell : cell + gap;
+  };
+  return rows.map((row) => row.map(pad).join('  ').trimEnd());
+}
+
+/** A command as one would type it, shortened to `width`. */
+export function showCommand(command: string[], width = 100): string {
+  const line = command
+    .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`))
+    .join(' ');
+  return inert(line.length > width ? `${line.slice(0, width - 1)}…` : line);
+}

@@ -1,0 +1,48 @@
+import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { AccountEvent } from '../core/account.ts';
+import type { Caps } from '../core/limits.ts';
+import type { Approval, Receipt, Report, RunHead } from '../core/report.ts';
+
+export const JOURNAL_VERSION = 1;
+
+/** One line of a journal, less its `t`: the milliseconds since the start. Money is in nano-dollars, but for `end`. */
+export type JournalEvent =
+  | ({ type: 'start'; version: number; caps: Caps; parent?: string } & RunHead)
+  | Exclude<AccountEvent, { type: 'closed' }>
+  | ({ type: 'receipt' } & Receipt)
+  | ({ type: 'approval' } & Approval)
+  | { type: 'end'; report: Report; parent?: string };
+
+export const journalDir = (stateDir: string): string => join(stateDir, 'runs');
+
+/** Appends a run's events to its own file, each before anything depends on it. A failure only ends the journal. */
+export class Journal {
+  #fd: number | undefined;
+  readonly #onError: (error: unknown) => void;
+
+  constructor(stateDir: string, id: string, onError: (error: unknown) => void) {
+    this.#onError = onError;
+    try {
+      mkdirSync(journalDir(stateDir), { recursive: true, mode: 0o700 });
+      this.#fd = openSync(join(journalDir(stateDir), `${id}.jsonl`), 'ax', 0o600);
+    } catch (error) {
+      onError(error);
+    }
+  }
+
+  append(event: JournalEvent, elapsedMs: number): void {
+    if (this.#fd === undefined) return;
+    try {
+      writeFileSync(this.#fd, `{"t":${Math.round(elapsedMs)},${JSON.stringify(event).slice(1)}\n`);
+    } catch (error) {
+      this.close();
+      this.#onError(error);
+    }
+  }
+
+  close(): void {
+    if (this.#fd !== undefined) closeSync(this.#fd);
+    this.#fd = undefined;
+  }
+}

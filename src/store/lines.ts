@@ -1,0 +1,19 @@
+import type { Duplex } from 'node:stream';
+
+const LONGEST_LINE = 64 * 1024 * 1024;
+
+export const sendLine = (socket: Duplex, message: unknown): void => void socket.write(`${JSON.stringify(message)}\n`);
+
+/** Calls `onMessage` with each line of JSON. Anything else, or a handler that throws, drops the connection. */
+export function onLines<Message>(socket: Duplex, onMessage: (message: Message) => unknown): void {
+  let rest = '';
+  const deliver = async (line: string): Promise<unknown> => onMessage(JSON.parse(line));
+  socket.setEncoding('utf8').on('error', () => {});
+  socket.on('data', (chunk: string) => {
+    const lines = chunk.split('\n');
+    lines[0] = rest + lines[0];
+    rest = lines.pop() ?? '';
+    if (rest.length > LONGEST_LINE) socket.destroy();
+    for (const line of lines) deliver(line).catch(() => socket.destroy());
+  });
+}
