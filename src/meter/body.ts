@@ -1,0 +1,61 @@
+import { pipeline, type Readable, Transform } from 'node:stream';
+import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
+import type * as Fzstd from 'fzstd';
+
+/** The most that is ever buffered: of a request, of a plain reply, or of one event. */
+export const LARGEST_BODY_BYTES = 128 * 1024 * 1024;
+
+export class TooLarge extends Error {
+  constructor() {
+    super('it is larger than 128 MiB');
+  }
+}
+
+function createUnzstd(): Transform {
+  const { Decompress } = require('fzstd') as typeof Fzstd;
+  const decoder = new Decompress((bytes) => {
+    if (stream.readableLength > LARGEST_BODY_BYTES) throw new TooLarge();
+    stream.push(Buffer.from(bytes));
+  });
+  const push = (bytes: Uint8Array, isLast: boolean, done: (error?: Error) => void): void => {
+    try {
+      decoder.push(bytes, isLast);
+    } catch (error) {
+      done(error as Error);
+      return;
+    }
+    done();
+  };
+  const stream: Transform = new Transform({
+    transform: (chunk, _encoding, done) => push(chunk, false, done),
+    flush: (done) => push(new Uint8Array(), true, done),
+  });
+  return stream;
+}
+
+/** The stream without its content encoding. */
+export function decoded(stream: Readable, encoding = 'identity'): Readable {
+  const name = encoding.trim().toLowerCase();
+  if (name === 'identity' || name === '') return stream;
+  let decoder: Transform;
+  if (/^(?:x-)?gzip$|^deflate$/.test(name)) decoder = createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
+  else if (name === 'br') decoder = createBrotliDecompress();
+  else if (name === 'zstd') decoder = createUnzstd();
+  else throw new Error(`its content encoding, ${name}, is not known`);
+  return pipeline(stream, decoder, () => {});
+}
+
+/** Reads a whole body. Past the limit it stops keeping it, and leaves the stream open for an answer. */
+export function readAll(stream: Readable): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    stream.on('data', (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes <= LARGEST_BODY_BYTES) chunks.push(chunk);
+      else if (chunks.splice(0).length > 0 || bytes === chunk.length) reject(new TooLarge());
+    });
+    stream.on('end', () => resolve(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)));
+    stream.on('error', reject);
+  });
+}

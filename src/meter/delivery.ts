@@ -1,0 +1,216 @@
+import type { Account, Refusal } from '../core/account.ts';
+import { stopped } from '../core/ending.ts';
+import { type Amounts, GATED, isBounded, LIMITS, show } from '../core/limits.ts';
+import type { Charge } from '../core/tally.ts';
+import type { Reply } from '../providers/format.ts';
+import { fromBytes } from '../providers/json.ts';
+import { editJson } from '../providers/json-edit.ts';
+import type { Admitted } from './admission.ts';
+import { type Call, whyUnbounded } from './call.ts';
+import { estimatedCharge, guessOutput, reportedCharge } from './charge.ts';
+import { type Client, type Exchange, type Outbound, type Wire, withBody } from './exchange.ts';
+import type { Flights } from './flights.ts';
+import { badGateway, isSuccess, readError, unreachable } from './pass-through.ts';
+import type { Quote } from './pricing.ts';
+import { Relay } from './relay.ts';
+import type { WrapUp } from './wrap-up.ts';
+
+/** Ordinary text has about four bytes a token. Hardly any has more than eight. */
+const BYTES_PER_TOKEN = { typical: 4, most: 8 };
+
+interface Parts {
+  call: Call;
+  quote: Quote;
+  admitted: Admitted;
+  account: Account;
+  wire: Wire;
+  wrapUp: WrapUp | undefined;
+}
+
+/** An admitted call: sent with its edits, relayed, and settled exactly once whatever goes wrong. */
+export class Delivery {
+  readonly #parts: Parts;
+  readonly #isUnbounded: boolean;
+  #toolsAdmitted = 0;
+  #isFinal = false;
+  /** What the call had spent when it was ended for passing a cap. */
+  #passed: Amounts | undefined;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    this.#isUnbounded = whyUnbounded(parts.call, parts.admitted.bound) !== undefined;
+  }
+
+  /** `onReply` hears of a successful reply before its client has the end of it. */
+  async send(client: Client, flights: Flights, onReply: (reply: Reply) => void): Promise<void> {
+    const { call, admitted, account, wire, wrapUp } = this.#parts;
+    let exchange: Exchange;
+    try {
+      const request = this.#edited();
+      admitted.ticket.send(call.model);
+      exchange = wire.send(request);
+    } catch (error) {
+      await admitted.ticket.settle(this.#failure());
+      throw error;
+    }
+    const sentAt = account.now();
+    await flights.during(exchange, client, async () => {
+      const relay = this.#relay();
+      let finish: (client: Client) => void;
+      let charge: Charge;
+      try {
+        const inbound = await exchange.reply;
+        if (isSuccess(inbound)) {
+          await relay.run(inbound, client);
+          onReply(relay.reply);
+          charge = this.#chargeFor(relay, account.now() - sentAt);
+          finish = (to) => relay.finish(to);
+        } else {
+          charge = this.#failure();
+          this.#noteFailure(inbound.status);
+          finish = await readError(inbound, wire.scrub).catch(() => (to: Client) => void to.destroy());
+        }
+      } catch (error) {
+        const message = unreachable(call.outbound.target, error);
+        if (!client.destroyed) account.notice('upstream_failed', `${message}.`);
+        charge = exchange.mayHaveArrived() ? this.#chargeFor(relay, account.now() - sentAt) : this.#failure();
+        finish = (to) => (to.headersSent ? to.destroy() : badGateway(to, message));
+      }
+      await this.#settle(charge, relay.reply);
+      if (admitted.isLast) wrapUp?.afterLast(relay.reply.final);
+      finish(client);
+    });
+  }
+
+  /** Relays a later look at a background response. The first one with usage corrects the charge. */
+  async poll(request: Outbound, client: Client, flights: Flights): Promise<void> {
+    const { wire } = this.#parts;
+    const exchange = wire.send(request);
+    await flights.during(exchange, client, async () => {
+      const inbound = await exchange.reply.catch((error) => badGateway(client, unreachable(request.target, error)));
+      if (!inbound) return;
+      if (!isSuccess(inbound)) return (await readError(inbound, wire.scrub))(client);
+      const relay = this.#relay();
+      await relay.run(inbound, client);
+      if (relay.reply.final && !this.#isFinal) await this.#settle(this.#chargeFor(relay, 0), relay.reply);
+      relay.finish(client);
+    });
+  }
+
+  #edited(): Outbound {
+    const { call, admitted } = this.#parts;
+    const { format, body, request, outbound } = call;
+    if (call.isSigned) return outbound;
+    const edits = [
+      ...(request.askForUsage ?? []),
+      ...(this.#isShortened() ? format.capOutput(body, admitted.ticket.output, call.at) : []),
+      ...(admitted.isLast && request.offersTools ? format.forbidTools(body) : []),
+      ...(admitted.note ? format.tell(body, admitted.note) : []),
+    ];
+    return edits.length > 0 ? withBody(outbound, editJson(call.text, edits)) : outbound;
+  }
+
+  #isShortened(): boolean {
+    return this.#parts.admitted.ticket.lowered !== undefined;
+  }
+
+  #relay(): Relay {
+    const { call, account } = this.#parts;
+    const isWatched = this.#isShortened() || (this.#isUnbounded && account.isCapped(isBounded));
+    return new Relay(call.format, {
+      onTraffic: () => account.touch(),
+      hidesUsage: call.request.askForUsage !== undefined && !call.isSigned,
+      admitTool: (name, position) => this.#admitTool(fromBytes(name.slice(0, 200)), position),
+      hasPassed: isWatched ? (relay) => this.#hasPassed(relay) : undefined,
+    });
+  }
+
+  async #admitTool(tool: string, position: number): Promise<boolean> {
+    const { call, account } = this.#parts;
+    const charge = { amounts: { toolCalls: 1 }, model: call.model, tool };
+    // A poll shows again the calls that an earlier one let through.
+    while (position >= this.#toolsAdmitted) {
+      const verdict = await account.offer({ amounts: charge.amounts, step: false });
+      if (verdict.kind === 'admitted') {
+        this.#toolsAdmitted++;
+        await verdict.ticket.settle(charge);
+      } else if (await this.#stop(verdict)) return false;
+    }
+    return true;
+  }
+
+  /** Stops the run, after a last call if it wraps up. False if a person has raised the cap instead. */
+  async #stop(refusal: Refusal): Promise<boolean> {
+    const { account, wrapUp } = this.#parts;
+    if (await account.isOverruled(refusal)) return false;
+    if (wrapUp && refusal.ending.stop) wrapUp.windDown(refusal);
+    else account.close(refusal);
+    return true;
+  }
+
+  #hasPassed({ reply, writtenBytes }: Relay): boolean {
+    const { call, admitted, account, quote } = this.#parts;
+    if (reply.final) return false;
+    const output = Math.floor(writtenBytes / BYTES_PER_TOKEN[this.#isUnbounded ? 'typical' : 'most']);
+    const { amounts } = estimatedCharge(call, admitted.bound, reply, output, quote.priceOf);
+    const left = account.left();
+    const hasPassed = GATED.some(
+      (name) =>
+        isBounded(name) &&
+        (amounts[name] ?? 0) > Math.max(admitted.ticket.amounts[name] ?? 0, left[name] ?? 0) &&
+        account.isCapped((capped) => capped === name && LIMITS[name].kind === 'sum'),
+    );
+    if (hasPassed) this.#passed = amounts;
+    return hasPassed;
+  }
+
+  #failure(): Charge {
+    const { model, known } = this.#parts.call;
+    return { amounts: { steps: 1, ...known, cost: 0 }, model, failed: true };
+  }
+
+  #noteFailure(status: number): void {
+    const { call, account } = this.#parts;
+    account.notice(
+      'failed_call',
+      `${call.at.host} answered a call with status ${status}; each such call costs a step.`,
+    );
+    if (status !== 400 || !this.#isShortened() || call.request.outputCap) return;
+    const advice = `If the cap that budget added is above the model's maximum, state that under "maxOutput" in the config.`;
+    account.notice('output_cap_rejected', `A call to ${call.model} was rejected. ${advice}`);
+  }
+
+  #chargeFor({ reply, seenBytes, writtenBytes }: Relay, elapsedMs: number): Charge {
+    const { call, quote, admitted, account } = this.#parts;
+    if (reply.final) {
+      const { listed, ...charge } = reportedCharge(call, reply, quote.priceOf);
+      if (!this.#isUnbounded) quote.learn(listed, reply.costNanoUsd);
+      this.#isFinal = true;
+      return { ...charge, amounts: Object.assign(charge.amounts, call.known) };
+    }
+    const held = (call.request.uncappable ? call.longest : admitted.ticket.output) * (call.request.answers ?? 1);
+    let output = reply.pending ? held : Math.min(held, guessOutput(seenBytes, elapsedMs));
+    if (this.#passed) output = Math.max(writtenBytes, this.#passed.outputTokens ?? 0);
+    if (!reply.pending)
+      account.notice('estimated_usage', 'A reply ended without its usage, so it was charged a high estimate.');
+    const charge = estimatedCharge(call, admitted.bound, reply, output, quote.priceOf);
+    return { ...charge, amounts: { ...charge.amounts, ...call.known } };
+  }
+
+  async #settle(charge: Charge, reply: Reply): Promise<void> {
+    const { account, admitted } = this.#parts;
+    const { ticket } = admitted;
+    await ticket.settle(charge);
+    const over = account.overrun(charge.amounts);
+    if (over?.ending.stop) {
+      const { limit, cap, used } = over.ending.stop;
+      account.notice('overshoot', `A call passed the cap on ${LIMITS[limit].label} by ${show(limit, used - cap)}.`);
+      await account.refuse(over);
+    } else if (reply.cut && ticket.lowered && ticket.loweredBy) {
+      const { lowered, loweredBy: by } = ticket;
+      const used = lowered.used + (charge.amounts[lowered.limit] ?? 0);
+      account.notice('answer_cut', `An answer was cut short to stay within the cap on ${LIMITS[lowered.limit].label}.`);
+      await this.#stop({ kind: 'refused', by, ending: stopped({ ...lowered, used }) });
+    }
+  }
+}

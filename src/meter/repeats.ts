@@ -1,0 +1,72 @@
+import { hash } from 'node:crypto';
+import { matchesAny } from '../core/names.ts';
+import { Recent } from '../core/recent.ts';
+import type { Format, Reply, Request, ToolCall } from '../providers/format.ts';
+import { fromBytes } from '../providers/json.ts';
+import { resultText } from './tool-results.ts';
+
+/** The longest cycle of different rounds that still counts as going in circles. */
+const LONGEST_CYCLE = 8;
+
+/** What agents add to a command's output that differs on every run of it. */
+const NOISE =
+  /Process Group PGID: \d+|Wall time:? [\d.]+|Chunk ID: \w+|"(?:chunk_id|wall_time_seconds|duration_seconds)":[^,}]+/g;
+
+/** Where a conversation stands: its latest rounds, and how often each has come since anything new did. */
+export interface Streak {
+  recent: string[];
+  counts: Map<string, number>;
+  times: number;
+  tools: string[];
+}
+
+/** Finds the same tool calls with the same results, round after round, in each conversation on its own. */
+export class Repeats {
+  readonly #ignored: string[];
+  /** For conversations whose history the provider keeps. */
+  readonly #stored = new Recent<string, { streak: Streak; calls: ToolCall[] }>(256);
+
+  constructor(ignored: string[]) {
+    this.#ignored = ignored;
+  }
+
+  streakOf(format: Format, request: Request): Streak {
+    const stored = this.#stored.get(request.state?.id ?? '');
+    const streak: Streak = structuredClone(stored?.streak) ?? { recent: [], counts: new Map(), times: 0, tools: [] };
+    let calls = [...(stored?.calls ?? [])];
+    let round: [string, unknown, string][] | undefined;
+    for (const message of request.messages) {
+      const tools = format.tools(message);
+      if (round && tools.calls.length > 0) {
+        this.#count(streak, round);
+        [round, calls] = [undefined, []];
+      }
+      calls.push(...tools.calls);
+      for (const { id, content } of tools.results) {
+        const at = calls.findIndex((call) => call.id === id);
+        const [call] = at < 0 ? [] : calls.splice(at, 1);
+        const name = fromBytes(String(call?.name ?? 'a tool'));
+        round ??= [];
+        if (!matchesAny(name, this.#ignored))
+          round.push([name, call ? call.input : id, resultText(content).replace(NOISE, '')]);
+      }
+    }
+    this.#count(streak, round ?? []);
+    return streak;
+  }
+
+  remember(streak: Streak, { id, toolCalls }: Reply): void {
+    if (id) this.#stored.set(id, { streak, calls: toolCalls });
+  }
+
+  #count(streak: Streak, round: [string, unknown, string][]): void {
+    streak.times = 0;
+    if (round.length === 0) return;
+    const print = hash('sha1', JSON.stringify(round));
+    if (!streak.recent.includes(print)) streak.counts.clear();
+    streak.times = (streak.counts.get(print) ?? 0) + 1;
+    streak.counts.set(print, streak.times);
+    streak.recent = [print, ...streak.recent.slice(0, LONGEST_CYCLE - 1)];
+    streak.tools = [...new Set(round.map(([name]) => name))];
+  }
+}
