@@ -1,0 +1,45 @@
+#!/usr/bin/env node
+// Loads a bundle through V8's code cache, which takes a third off the start-up time.
+const { readFileSync, renameSync, writeFileSync, mkdirSync } = require('node:fs');
+const { join } = require('node:path');
+const { Script } = require('node:vm');
+
+function fail(message) {
+  writeFileSync(2, `budget: ${message}\n`);
+  process.exit(125);
+}
+
+function attempt(work) {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
+const [major, minor] = process.versions.node.split('.').map(Number);
+if (process.platform === 'win32') fail('budget runs on Linux and macOS. On Windows, use it inside WSL: wsl --install');
+if (major < 20 || (major === 20 && minor < 19)) fail(`Node ${process.version} is too old. Install 20.19 or later.`);
+
+const dist = join(__dirname, '..', 'dist');
+const name = ['step', 'spend', 'commit', 'approve'].includes(process.argv[2]) ? 'inside' : 'cli';
+const file = join(dist, `${name}.cjs`);
+const source = attempt(() => readFileSync(file, 'latin1')) ?? fail('It is not built. In its folder, run: npm install');
+
+// V8 would accept a stale cache for a source of the same length, so the name holds the source's hash.
+const cacheFile = join(dist, 'cache', `${name}-${source.slice(-17, -1)}-${process.version}-${process.arch}`);
+const cachedData = attempt(() => readFileSync(cacheFile));
+const script = new Script(source, { filename: file, cachedData });
+
+// Saved after a run, so that it holds the functions which a run compiles. A read-only install does without.
+if (!cachedData && (name === 'inside' || process.argv[2] === 'run')) {
+  process.once('exit', () =>
+    attempt(() => {
+      mkdirSync(join(dist, 'cache'), { recursive: true });
+      writeFileSync(`${cacheFile}.${process.pid}`, script.createCachedData());
+      renameSync(`${cacheFile}.${process.pid}`, cacheFile);
+    }),
+  );
+}
+
+script.runInThisContext()(require, dist);

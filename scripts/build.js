@@ -1,0 +1,61 @@
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { appendFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+rmSync('dist', { recursive: true, force: true });
+
+const common = {
+  bundle: true,
+  platform: 'node',
+  target: 'node20.19',
+  outdir: 'dist',
+  mainFields: ['module', 'main'],
+  // Native, or large and rarely needed: these load from node_modules on first use.
+  external: ['koffi', 'libsql', '@redis/client', '@pydantic/genai-prices', 'ora', 'cosmiconfig', 'smol-toml', 'fzstd'],
+};
+const commonJs = { ...common, format: 'cjs', outExtension: { '.js': '.cjs' }, supported: { 'dynamic-import': false } };
+
+await Promise.all([
+  // bin/budget.cjs compiles these two itself, and calls the function that each one is.
+  build({
+    ...commonJs,
+    entryPoints: { cli: 'src/cli/main.ts', inside: 'src/cli/inside-main.ts' },
+    minify: true,
+    legalComments: 'linked',
+    banner: { js: '(function (require, __dirname) {' },
+    footer: { js: '})' },
+  }),
+  build({
+    ...commonJs,
+    entryPoints: {
+      preload: 'src/meter/preload-main.ts',
+      watchdog: 'src/process/watchdog-main.ts',
+      bridge: 'src/process/bridge-main.ts',
+    },
+  }),
+  build({
+    ...common,
+    format: 'esm',
+    entryPoints: { index: 'src/index.ts', schema: 'src/config/schema.ts' },
+    banner: {
+      js: `import { createRequire as requireAt } from 'node:module';
+const require = requireAt(import.meta.url);
+const __dirname = require('node:path').dirname(require('node:url').fileURLToPath(import.meta.url));`,
+    },
+  }),
+]);
+
+for (const file of ['dist/cli.cjs', 'dist/inside.cjs']) {
+  const source = readFileSync(file);
+  if (source.some((byte) => byte > 127)) throw new Error(`${file} must be ASCII, since it is read as latin1`);
+  appendFileSync(file, `// ${createHash('sha256').update(source).digest('hex').slice(0, 16)}\n`);
+}
+
+const { jsonSchema } = await import('../dist/schema.js');
+writeFileSync('dist/schema.json', `${JSON.stringify(jsonSchema(), null, 2)}\n`);
+rmSync('dist/schema.js');
+
+execFileSync('node_modules/.bin/tsc', ['--emitDeclarationOnly', '--noCheck'], { stdio: 'inherit' });

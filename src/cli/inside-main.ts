@@ -1,0 +1,5 @@
+// A small bundle of its own, since scripts call these commands once a step.
+import * as inside from './inside.ts';
+import { main } from './program.ts';
+
+void main({ [process.argv[2] ?? '']: async () => inside });

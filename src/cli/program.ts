@@ -1,0 +1,48 @@
+import { Command, CommanderError } from 'commander';
+import { version } from '../../package.json';
+import { OWN_ERROR } from '../core/ending.ts';
+import { explain, UserError } from '../core/errors.ts';
+import { messageLines, print, say } from '../report/text.ts';
+import { withExamples } from './examples.ts';
+
+export type Definitions = Record<string, () => Promise<{ define(program: Command): void }>>;
+
+function usageError(error: CommanderError, name: string | undefined): UserError {
+  const [problem = '', ...rest] = error.message.replace(/^error: /, '').split('\n');
+  const suggestion = rest.join(' ').replace(/^\((.*)\)$/, '$1 ');
+  const help = ['budget', name, '--help'].filter(Boolean).join(' ');
+  return new UserError(`${problem.charAt(0).toUpperCase()}${problem.slice(1).replace(/\.?$/, '.')}`, {
+    hint: `${suggestion}See: ${help}`,
+  });
+}
+
+async function parse(args: string[], definitions: Definitions): Promise<void> {
+  const program = new Command('budget')
+    .description('Run an AI agent under step, token, cost and time budgets.')
+    .version(version)
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError() {}, writeOut: (text) => print(text.trimEnd()) });
+  withExamples(program, 'budget run --steps 20 --cost 2 -- claude -p "fix the tests"', 'budget run --help');
+  const [name = ''] = args;
+  const named = Object.hasOwn(definitions, name) ? definitions[name] : undefined;
+  for (const load of named ? [named] : new Set(Object.values(definitions))) (await load()).define(program);
+  try {
+    await program.parseAsync(args, { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.code === 'commander.help' || error.exitCode === 0) process.exitCode = error.exitCode && OWN_ERROR;
+    else throw usageError(error, named && name);
+  }
+}
+
+/** Runs the command that the arguments name, and exits. `onError` can take over the telling of an error. */
+export async function main(definitions: Definitions, onError?: (error: unknown) => Promise<boolean>): Promise<never> {
+  try {
+    await parse(process.argv.slice(2), definitions);
+  } catch (error) {
+    if (!(await onError?.(error))) say(messageLines(explain(error)));
+    process.exitCode = OWN_ERROR;
+  }
+  process.exit();
+}

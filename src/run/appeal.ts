@@ -1,0 +1,43 @@
+import type { Account } from '../core/account.ts';
+import type { Ending } from '../core/ending.ts';
+import { capOf, LIMITS, show } from '../core/limits.ts';
+import type { Questions } from './questions.ts';
+
+/** Holds a refused call while a person decides. A yes doubles the cap; `budget set` gives it any value. */
+export function appealToPerson(
+  account: Account,
+  ask: (text: string) => ReturnType<Questions['ask']>,
+): (ending: Ending) => Promise<boolean> {
+  let asking: Promise<boolean> | undefined;
+  let withdraw: ((yes: boolean | undefined) => void) | undefined;
+  let hasChanged = false;
+  let isDeclined = false;
+  account.listeners.push(({ type }) => {
+    hasChanged ||= type === 'limits';
+    if (type === 'limits' || type === 'closed') withdraw?.(undefined);
+  });
+
+  const decide = async ({ stop, message }: Ending): Promise<boolean> => {
+    if (!stop || isDeclined) return false;
+    const { limit, cap, used, asked } = stop;
+    if (capOf(account.caps, limit) !== cap) return true;
+    const raised = Math.max(cap * 2, used + asked);
+    const question = ask(`${message}. Raise it to ${show(limit, raised)}?`);
+    [withdraw, hasChanged] = [question.withdraw, false];
+    const yes = await question.answer;
+    if (yes) {
+      const { renewals, ...caps } = account.caps;
+      account.caps = { ...caps, ...(limit !== 'steps' && renewals && { renewals }), [limit]: raised };
+      account.notice('limits_changed', `A person raised the cap on ${LIMITS[limit].label} to ${show(limit, raised)}.`);
+    } else if (yes === undefined && !hasChanged && !account.ending)
+      account.notice('no_answer', 'Nobody answered in time.');
+    isDeclined = !hasChanged;
+    return hasChanged;
+  };
+
+  // Calls that are refused together wait for one answer.
+  return (ending) =>
+    (asking ??= decide(ending).finally(() => {
+      asking = undefined;
+    }));
+}

@@ -1,0 +1,11 @@
+import type { Ending } from '../core/ending.ts';
+import type { Env } from '../core/env.ts';
+import { buildReport, type Report, runId } from '../core/report.ts';
+import { redactCommand, redactor } from '../report/redact.ts';
+
+/** The report of a run that has no session to give one. */
+export function reportWithoutRun(command: string[], env: Env, ending: Ending): Report {
+  const startedAt = new Date().toISOString();
+  const id = runId(startedAt, Math.random());
+  return buildReport({ id, command: redactCommand(command, redactor(env)), role: null, startedAt }, ending);
+}

@@ -1,0 +1,100 @@
+import { fork, type StdioOptions } from 'node:child_process';
+import { resolve } from 'node:path';
+import { OPTION_NAMES, OPTIONS, type Options } from '../config/options.ts';
+import type { Flags } from '../config/settings.ts';
+import { failed, interrupted, WAS_KILLED } from '../core/ending.ts';
+import { explain, UserError } from '../core/errors.ts';
+import type { Caps } from '../core/limits.ts';
+import { suggest } from '../core/names.ts';
+import type { Notice, Report, Used } from '../core/report.ts';
+import { installed } from '../process/install.ts';
+import { reportWithoutRun } from './bare-report.ts';
+import { asDuration, asFlags, type LoadOptions } from './library-limits.ts';
+import type { Loop } from './loop.ts';
+
+export type RunEvent =
+  { type: 'start'; id: string; limits: Caps } | { type: 'used'; used: Used } | ({ type: 'notice' } & Notice);
+
+type Durations = 'grace' | 'killAfter' | 'finishTime' | 'askTimeout';
+type HostLists = 'hosts' | 'allowHosts';
+
+/** The options of `budget run` under their config keys. A number for a time is milliseconds. */
+export interface RunOptions
+  extends LoadOptions,
+    Partial<
+      Omit<Options, Durations | HostLists | 'quiet'> & Record<Durations, number | string> & Record<HostLists, string[]>
+    > {
+  /** Makes it a `budget loop`. */
+  loop?: Loop;
+  writable?: string[];
+  /** The command's stdin, stdout and stderr: ours, none, or file descriptors. */
+  stdio?: 'inherit' | 'ignore' | ('inherit' | 'ignore' | number)[];
+  /** Aborting ends the run as `interrupted`. */
+  signal?: AbortSignal;
+  onEvent?(event: RunEvent): void;
+}
+
+export interface Order {
+  command: string[];
+  flags: Flags;
+  loop?: Loop;
+  writable: string[];
+}
+
+export type Update = RunEvent | { type: 'report'; report: Report };
+
+function orderOf(
+  command: string[],
+  { limits, role, config, cwd = '.', loop, writable = [], ...rest }: RunOptions,
+): Order {
+  const { env: _env, stdio: _stdio, signal: _signal, onEvent: _onEvent, ...options } = rest;
+  if (!Array.isArray(command) || !command[0])
+    throw new UserError('The command is not a list of words.', { hint: "Pass one such as ['claude', '-p', 'go']." });
+  const stray = Object.keys(options).find((name) => !(name in OPTIONS));
+  if (stray)
+    throw new UserError(`${stray} is not a known option.`, {
+      hint: `Caps go into "limits". ${suggest(stray, OPTION_NAMES)}`,
+    });
+  const typed = Object.fromEntries(Object.entries(options).map(([name, value]) => [name, asDuration(value)]));
+  // As text, since the channel would turn NaN into null.
+  const caps = Object.fromEntries(Object.entries(asFlags(limits)).map(([name, value]) => [name, String(value)]));
+  return {
+    command,
+    flags: { ...typed, ...caps, role, config },
+    loop,
+    writable: writable.map((path) => resolve(cwd, path)),
+  };
+}
+
+/**
+ * Runs a command under a budget, as `budget run` does, and resolves to its report whatever the ending.
+ * The run has a process of its own, so this one's signals and children are left alone.
+ */
+export function run(command: string[], options: RunOptions = {}): Promise<Report> {
+  const { cwd, env = process.env, stdio = 'inherit', signal, onEvent } = options;
+  const aborted = interrupted('the run was aborted', 15);
+  const words = [command].flat().map(String);
+  return new Promise<Report>((done, fail) => {
+    const order = orderOf(command, options);
+    if (signal?.aborted) return done(reportWithoutRun(words, env, aborted));
+    const streams = [0, 1, 2].map((fd) => (Array.isArray(stdio) ? (stdio[fd] ?? 'inherit') : stdio));
+    const child = fork(installed('bin', 'budget.cjs'), [], {
+      cwd,
+      env,
+      execArgv: [],
+      stdio: [...streams, 'ipc'] as StdioOptions,
+    });
+    const abort = (): unknown => child.kill('SIGTERM');
+    let report: Report | undefined;
+    signal?.addEventListener('abort', abort);
+    child.on('message', (update: Update) => {
+      if (update.type === 'report') report = update.report;
+      else onEvent?.(update);
+    });
+    child.on('error', fail).on('close', () => {
+      signal?.removeEventListener('abort', abort);
+      done(report ?? reportWithoutRun(words, env, signal?.aborted ? aborted : WAS_KILLED));
+    });
+    child.send(order, () => {});
+  }).catch((error) => reportWithoutRun(words, env, failed(explain(error))));
+}

@@ -1,0 +1,64 @@
+import { resolve } from 'node:path';
+import { object } from '../config/fields.ts';
+import { CAP_FIELDS } from '../config/options.ts';
+import { loadSettings } from '../config/settings.ts';
+import type { Env } from '../core/env.ts';
+import { UserError } from '../core/errors.ts';
+import { CAP_NAMES, type CapName, type Caps, mapAmounts, toPublic, unitOf } from '../core/limits.ts';
+import { suggest } from '../core/names.ts';
+import { layOver, tighter as tighterCaps } from '../core/roles.ts';
+import type { StatedPrice } from '../providers/price.ts';
+
+/** Caps as numbers in a report's units (milliseconds, dollars), or as text such as `'10m'`, `'200k'` or `'unlimited'`. */
+export type Limits = Partial<Record<CapName, number | string>>;
+
+/** A number of milliseconds as the command line would take it. */
+export const asDuration = (value: unknown): unknown => (typeof value === 'number' ? `${value}ms` : value);
+
+/** Limits as the command line would take them. Throws for a key that is not known. */
+export function asFlags(limits: Limits = {}): Limits {
+  const entries = Object.entries(limits).filter(([, value]) => value !== undefined);
+  const flags = Object.fromEntries(
+    entries.map(([name, value]) => [name, unitOf(name) === 'ms' ? asDuration(value) : value]),
+  );
+  const [stray] = Object.keys(flags).filter((name) => !(name in CAP_FIELDS));
+  if (stray) throw new UserError(`limits.${stray} is not a known key.`, { hint: suggest(stray, CAP_NAMES) });
+  return flags as Limits;
+}
+
+export const parseLimits = (limits: Limits): Caps =>
+  layOver([{ source: '', caps: object(CAP_FIELDS).parse(asFlags(limits), 'limits') }]).caps;
+
+/** The lower cap in each dimension. Steps are compared with their renewals. */
+export function tighter(a: Limits, b: Limits): Caps {
+  return mapAmounts(tighterCaps(parseLimits(a), parseLimits(b)), toPublic);
+}
+
+export interface LoadOptions {
+  role?: string;
+  /** Laid over everything else, as flags are. */
+  limits?: Limits;
+  /** A config file to use in place of the nearest one. */
+  config?: string;
+  cwd?: string;
+  env?: Env;
+}
+
+export interface LoadedLimits {
+  role: string | null;
+  limits: Caps;
+  /** Where each cap comes from. */
+  sources: Partial<Record<CapName, string>>;
+  prices: Record<string, StatedPrice>;
+}
+
+/** The caps that `budget run` would apply, from roles, config files and variables. Throws if any is not valid. */
+export function loadLimits({ role, limits, config, cwd = '.', env = process.env }: LoadOptions = {}): LoadedLimits {
+  const settings = loadSettings({ ...asFlags(limits), role, config }, { cwd: resolve(cwd), env });
+  return {
+    role: settings.role,
+    limits: mapAmounts(settings.caps, toPublic),
+    sources: settings.sources,
+    prices: settings.prices,
+  };
+}
