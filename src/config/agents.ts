@@ -20,7 +20,8 @@ type Gateway = { url: Json; keys: Json[] };
 
 export interface Agent {
   command: string;
-  userAgent: RegExp;
+  /** Tells it by a call's User-Agent header, which a line break and the body follow. */
+  sign: RegExp;
   resume: string;
   /** The folders that it must be able to write. The first holds its user's config. */
   state(env: Env): string[];
@@ -40,7 +41,7 @@ const fromVariables = (variables: Json): Gateway[] =>
 export const AGENTS: Agent[] = [
   {
     command: 'claude',
-    userAgent: /^claude-cli\//,
+    sign: /^claude-cli\//,
     resume: 'claude --continue',
     state: (env) => [env.CLAUDE_CONFIG_DIR || home('.claude')],
     configFiles: (state, { cwd }) => [
@@ -53,7 +54,7 @@ export const AGENTS: Agent[] = [
   },
   {
     command: 'codex',
-    userAgent: /^codex/,
+    sign: /^codex/,
     resume: 'codex exec resume --last',
     state: (env) => [env.CODEX_HOME || home('.codex')],
     configFiles: (state, { cwd }) => [join(state, 'config.toml'), ...inProject(cwd, '.codex/config.toml')],
@@ -68,7 +69,7 @@ export const AGENTS: Agent[] = [
   },
   {
     command: 'gemini',
-    userAgent: /^GeminiCLI/,
+    sign: /^GeminiCLI/,
     resume: 'gemini --resume latest',
     state: (env) => [join(env.GEMINI_CLI_HOME || home(), '.gemini')],
     configFiles: (state, { cwd }) => [join(state, '.env'), home('.env'), ...inProject(cwd, '.gemini/.env', '.env')],
@@ -76,7 +77,7 @@ export const AGENTS: Agent[] = [
   },
   {
     command: 'opencode',
-    userAgent: /^opencode\//,
+    sign: /^opencode\//,
     resume: 'opencode run --continue',
     state: (env) =>
       [
@@ -98,7 +99,7 @@ export const AGENTS: Agent[] = [
   },
   {
     command: 'pi',
-    userAgent: /^pi[ /]/,
+    sign: /operating inside pi\b/,
     resume: 'pi --continue',
     state: (env) => [env.PI_CODING_AGENT_DIR || home('.pi')],
     configFiles: (state) => [join(state, 'models.json'), join(state, 'agent/models.json')],

@@ -52,9 +52,11 @@ export const textAs = <Value>(convert: (text: string, place: string) => Value): 
 
 export const text: Field<string> = textAs((value) => value);
 
+const asWord = (value: unknown): string => (typeof value === 'object' ? '' : String(value).trim().toLowerCase());
+
 export const choice = <const Word extends string>(...words: Word[]): Field<Word> => ({
   parse(value, place) {
-    const word = words.find((each) => each === String(value).trim().toLowerCase());
+    const word = words.find((each) => each === asWord(value));
     if (word) return word;
     throw wrong(place, value, 'a known choice', `Use one of: ${words.join(', ')}.`);
   },
@@ -63,8 +65,8 @@ export const choice = <const Word extends string>(...words: Word[]): Field<Word>
 
 export const yesNo: Field<boolean> = {
   parse(value, place) {
-    if (/^(?:true|yes|on)$/i.test(String(value))) return true;
-    if (/^(?:false|no|off)$/i.test(String(value))) return false;
+    if (/^(?:true|yes|on)$/.test(asWord(value))) return true;
+    if (/^(?:false|no|off)$/.test(asWord(value))) return false;
     throw wrong(place, value, 'true or false', 'Write true or false.');
   },
   schema: { type: 'boolean' },

@@ -89,6 +89,6 @@ export function readConfig(file: string): unknown {
   if (basename(file) === 'package.json') {
     return /"budget"\s*:/.test(text) ? (parseJson(text, file) as { budget?: unknown }).budget : undefined;
   }
-  const isJson = /\.jsonc?$/.test(file) || (!/\.ya?ml$/.test(file) && /^(?:\s|\/\/.*\n)*(?:\{|\/\*|$)/.test(text));
+  const isJson = /\.jsonc?$/.test(file) || (!/\.ya?ml$/.test(file) && /^\s*(?:[{/]|$)/.test(text));
   return (isJson ? parseJson(text, file) : parseYaml(text, file)) ?? {};
 }

@@ -41,7 +41,7 @@ export function reportedCharge(call: Call, reply: Reply, priceOf: Pricer): Charg
 /** A charge that errs high, for a call whose usage never came in full. */
 export function estimatedCharge(call: Call, bound: Bound, reply: Reply, output: number, priceOf: Pricer): Charge {
   const [known] = reply.usage;
-  if (known) {
+  if (known && promptOf(known) > 0) {
     const usage = [{ ...known, output: Math.max(known.output, output) }];
     const { amounts } = reportedCharge(
       call,

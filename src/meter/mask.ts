@@ -26,7 +26,16 @@ export function maskedValues(env: Env, patterns: string[]): Record<string, strin
 }
 
 const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
-const SHORT_ESCAPES: Record<string, string> = { '"': '"', '\\': '\\\\', '/': '/', '\n': 'n', '\r': 'r', '\t': 't' };
+const SHORT_ESCAPES: Record<string, string> = {
+  '"': '"',
+  '\\': '\\\\',
+  '/': '/',
+  '\n': 'n',
+  '\r': 'r',
+  '\t': 't',
+  '\b': 'b',
+  '\f': 'f',
+};
 
 /** Matches one character in each way that JSON can spell it, also inside JSON that is itself in a string. */
 function spellings(character: string): string {

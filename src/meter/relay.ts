@@ -1,4 +1,4 @@
-import { type Format, type Reader, Reply } from '../providers/format.ts';
+import { type Format, promptOf, type Reader, Reply } from '../providers/format.ts';
 import { type Framing, framingFor } from '../providers/framing.ts';
 import type { Json } from '../providers/json.ts';
 import { decoded, LARGEST_BODY_BYTES, TooLarge } from './body.ts';
@@ -70,6 +70,8 @@ export class Relay {
     }
     const rest = this.#framing?.rest;
     if (rest && rest.length <= LARGEST_BODY_BYTES) await this.#pass([rest]);
+    // Every call has a prompt, so a count of nothing is no count. Some gateways send zeros for unknown.
+    this.reply.final &&= this.reply.usage.some((usage) => promptOf(usage) + usage.output > 0);
   }
 
   finish(client: Client): void {

@@ -65,7 +65,7 @@ export class Site {
   constructor(options: SiteOptions) {
     const { controls, policy, plan, outer, send } = options;
     this.options = options;
-    this.#vault = new Vault(plan?.keys ?? [], outer?.#vault);
+    this.#vault = new Vault(plan?.keys ?? [], outer ? outer.#vault : undefined);
     this.meter = new Meter(controls.account, policy, { send, scrub: (text) => this.#vault.scrub(text) });
     const bases = Object.entries(plan?.bases ?? {}).map(([variable, url]): [string, URL] => [variable, new URL(url)]);
     this.#bases = new Map([...(outer ? outer.#bases : []), ...bases]);

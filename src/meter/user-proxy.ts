@@ -23,7 +23,7 @@ function proxyIn(env: Env, scheme: string): URL | undefined {
 
 function exempts(entry: string, { name, port }: Target): boolean {
   const [network = '', bits] = entry.split('/');
-  if (bits && isIP(network)) {
+  if (bits && isIP(network) && /^\d+$/.test(bits) && Number(bits) <= (isIP(network) === 6 ? 128 : 32)) {
     const [family, subnet] = [isIP(network) === 6 ? ('ipv6' as const) : ('ipv4' as const), new BlockList()];
     subnet.addSubnet(network, Number(bits), family);
     return isIP(name) === isIP(network) && subnet.check(name, family);

@@ -72,14 +72,16 @@ export function withDescendants(table: Proc[], isRoot: (proc: Proc) => boolean):
   return [...found];
 }
 
-/** Whether a process carries a tree's tag: in its file-lock limit, which survives `env -i`, or in its environment. */
-export function hasTag(proc: Proc, tag: number): boolean {
-  const inEnvironment = new RegExp(`BUDGET_TREE=[\\d,]*\\b${tag}\\b`);
-  if (proc.listing !== undefined) return inEnvironment.test(proc.listing);
+/** One of a process's files in /proc, or what `ps` listed of it. Empty if it has gone. */
+export function describe({ pid, listing }: Proc, file: 'cmdline' | 'environ' | 'limits'): string {
   try {
-    const limit = /^Max file locks +(\d+)/m.exec(readFileSync(`/proc/${proc.pid}/limits`, 'latin1'))?.[1];
-    return Number(limit) === tag || inEnvironment.test(readFileSync(`/proc/${proc.pid}/environ`, 'latin1'));
+    return listing ?? readFileSync(`/proc/${pid}/${file}`, 'latin1');
   } catch {
-    return false;
+    return '';
   }
 }
+
+/** Whether a process carries a tree's tag: in its file-lock limit, which survives `env -i`, or in its environment. */
+export const hasTag = (proc: Proc, tag: number): boolean =>
+  new RegExp(`^Max file locks +${tag} `, 'm').test(describe(proc, 'limits')) ||
+  new RegExp(`BUDGET_TREE=[\\d,]*\\b${tag}\\b`).test(describe(proc, 'environ'));

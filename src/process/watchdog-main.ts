@@ -1,12 +1,13 @@
 // Runs only after budget itself was killed. Its orphans have gone to init, so they are found by their tag.
 import { rmSync } from 'node:fs';
 import { sweep } from './sweep.ts';
-import { hasTag, listProcesses, withDescendants } from './table.ts';
+import { describe, hasTag, listProcesses, type Proc, withDescendants } from './table.ts';
 import type { Orders } from './watchdog.ts';
 
 const { tag, killAfterMs, leftovers }: Orders = JSON.parse(process.argv[2] ?? '');
-const find = () =>
-  withDescendants(listProcesses(), (proc) => hasTag(proc, tag)).filter(({ state }) => state !== 'zombie');
+// A nested run's watchdog is left to do the same for its own tree.
+const isTarget = (proc: Proc): boolean => proc.state !== 'zombie' && !describe(proc, 'cmdline').includes(__filename);
+const find = (): Proc[] => withDescendants(listProcesses(), (proc) => hasTag(proc, tag)).filter(isTarget);
 
 // Whoever sent SIGKILL wants it over, and nothing meters or reports any longer.
 void sweep(find, { first: 'SIGTERM', killAfterMs: Math.min(killAfterMs, 500) }).then(() => {

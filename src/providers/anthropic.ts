@@ -144,7 +144,7 @@ export const anthropic: Format = {
   refusal: (message) => ({ status: 402, body: { type: 'error', error: { type: 'billing_error', message } } }),
 
   standIn(answer, model) {
-    const usage = { input_tokens: 0, output_tokens: 0 };
+    const usage = { input_tokens: 1, output_tokens: 0 };
     const head = { id: 'msg_standin', type: 'message', role: 'assistant', model, usage };
     const ending = { stop_reason: 'end_turn', stop_sequence: null };
     return {

@@ -120,7 +120,7 @@ export const chat: Format = {
 
   standIn(content, model) {
     const head = { id: 'chatcmpl-standin', created: 0, model };
-    const usage = { prompt_tokens: 0, completion_tokens: 0, total_tokens: 0 };
+    const usage = { prompt_tokens: 1, completion_tokens: 0, total_tokens: 1 };
     const choice = (key: string): Json => [{ index: 0, [key]: { role: 'assistant', content }, finish_reason: 'stop' }];
     return {
       plain: { ...head, object: 'chat.completion', choices: choice('message'), usage },

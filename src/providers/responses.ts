@@ -130,7 +130,7 @@ export const responses: Format = {
   standIn(answer, model) {
     const part = { type: 'output_text', text: answer, annotations: [] };
     const item = { id: 'msg_standin', type: 'message', role: 'assistant', status: 'completed', content: [part] };
-    const usage = { input_tokens: 0, output_tokens: 0, total_tokens: 0 };
+    const usage = { input_tokens: 1, output_tokens: 0, total_tokens: 1 };
     const head = { id: 'resp_standin', object: 'response', created_at: 0, model };
     const plain = { ...head, status: 'completed', output: [item], usage };
     const at = { item_id: item.id, output_index: 0, content_index: 0 };

@@ -40,7 +40,7 @@ export const VENDORS: Vendor[] = [
     'OPENAI_API_KEY CODEX_API_KEY',
     'OPENAI_BASE_URL OPENAI_API_BASE',
   ),
-  vendor('chatgpt', 'chatgpt.com', ''),
+  vendor('chatgpt', 'chatgpt.com', 'OPENAI_API_KEY CODEX_API_KEY'),
   vendor(
     'google',
     [

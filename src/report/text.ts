@@ -13,9 +13,12 @@ export function paintFor(fd: 1 | 2): ChalkInstance {
   return new Chalk({ level: !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== '0' : isTerminal) ? 1 : 0 });
 }
 
-/** Text from a command, a model or a tool, on one line and with nothing in it that a terminal would obey. */
+/** Text from a command, a model or a tool, on one line and with nothing in it that a terminal or a CI runner would obey. */
 export const inert = (text: string): string =>
-  text.replace(/[\t\n]/g, ' ').replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');
+  text
+    .replaceAll('##[', '## [')
+    .replace(/[\t\n]/g, ' ')
+    .replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');
 
 /** Writes whole lines, directly: Node's own streams would change the flags of descriptors that the agent shares. */
 export function print(lines: string | string[], fd: 1 | 2 = 1): void {
@@ -30,11 +33,11 @@ export function print(lines: string | string[], fd: 1 | 2 = 1): void {
   }
 }
 
-/** Our own lines on stderr. CI runners obey some lines, so these break up the markers that they look for. */
+/** Our own lines on stderr. */
 export function say(lines: string | string[]): void {
   const prefix = paintFor(STDERR).dim('budget:');
   print(
-    [lines].flat().map((line) => `${prefix} ${line.replaceAll('##[', '## [')}`.trimEnd()),
+    [lines].flat().map((line) => `${prefix} ${line}`.trimEnd()),
     STDERR,
   );
 }

@@ -1,7 +1,7 @@
-import { basename } from 'node:path';
-import { AGENTS } from '../config/agents.ts';
+import { AGENTS, type Agent } from '../config/agents.ts';
 import type { Account } from '../core/account.ts';
 import { type Ending, failed } from '../core/ending.ts';
+import type { Arrival } from '../meter/exchange.ts';
 import type { Spec } from './link.ts';
 
 /** Says so if nothing was metered, and turns a `done` that cannot be trusted into an error. */
@@ -18,12 +18,5 @@ export function checkMetered(account: Account, { capsSpending }: Spec, tunnelled
   return ending;
 }
 
-/** The command that picks a stopped agent's work up again, if the agent is known by its traffic or its name. */
-export function resumeCommand(command: string[], userAgent: string | undefined): string | undefined {
-  const words = command
-    .flatMap((word, i) => (i === 0 || command[i - 1] === '-c' ? word.split(/\s+/) : []))
-    .map((word) => basename(word));
-  const agent =
-    AGENTS.find((each) => each.userAgent.test(userAgent ?? '')) ?? AGENTS.find((each) => words.includes(each.command));
-  return agent?.resume;
-}
+export const agentBehind = ({ outbound, text }: Arrival): Agent | undefined =>
+  AGENTS.find(({ sign }) => sign.test(`${outbound.headers['user-agent']}\n${text}`));

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
+import type { Agent } from '../config/agents.ts';
 import { stateDir } from '../config/paths.ts';
 import { storeFromEnv } from '../config/pools.ts';
 import { Account, type AccountEvent } from '../core/account.ts';
@@ -30,7 +31,7 @@ import type { SharedPool } from '../store/pool.ts';
 import { appealToPerson } from './appeal.ts';
 import { Clock, now } from './clock.ts';
 import { confine } from './confinement.ts';
-import { checkMetered, resumeCommand } from './findings.ts';
+import { agentBehind, checkMetered } from './findings.ts';
 import { KILLED, type Link, type Message, type Result, type Spec } from './link.ts';
 import { obey } from './orders.ts';
 import { policyOf } from './policy.ts';
@@ -73,7 +74,8 @@ export class Session implements Link {
   /** The budget ran out after a commit, so the command's own exit decides if it comes in time. */
   #isForgiven = false;
   #hasMetered = false;
-  #userAgent: string | undefined;
+  /** Who made the first call: null for an agent that is not known. */
+  #agent: Agent | null | undefined;
   #report: Promise<Report> | undefined;
 
   static async open(
@@ -87,8 +89,8 @@ export class Session implements Link {
         hint: 'Check for a script that starts itself, or shorten TMPDIR.',
       });
     }
-    const isConfined = parent?.#levels().some((level) => level.#spec.options.sandbox);
-    const spec = isConfined ? confine(stated, parent.#site, house.pools) : stated;
+    const isConfined = parent ? parent.#levels().some((level) => level.#spec.options.sandbox) : false;
+    const spec = parent && isConfined ? confine(stated, parent.#site, house.pools) : stated;
     let pool: SharedPool | undefined;
     if (spec.pool) {
       // The variable holds a password, so it does not pass down, and a run inside relies on ours.
@@ -123,10 +125,10 @@ export class Session implements Link {
     account.listeners.push((event) => this.#onEvent(event));
     if (options.onLimit === 'ask') account.appeal = appealToPerson(account, (text) => this.#ask(text));
 
-    const outer = parent?.#site;
+    const outer = parent ? parent.#site : undefined;
     const policy = policyOf(
       spec,
-      outer && { policy: outer.options.policy, isCapped: parent.account.isCapped((name) => name === 'cost') },
+      parent && { policy: parent.#site.options.policy, isCapped: parent.account.isCapped((name) => name === 'cost') },
     );
     const dir = parent ? mkdtempSync(`${parent.access.dir}/`) : mkdtempSync(join(house.dir, 's'));
     this.#cleanups.push(() => rmSync(dir, { recursive: true, force: true }));
@@ -148,7 +150,7 @@ export class Session implements Link {
       nest: (socket) => house.nest(socket, this),
     });
     this.#site.meter.calls.onCall = (applicant) => {
-      this.#userAgent ??= applicant.call.outbound.headers['user-agent'];
+      if (this.#agent === undefined) this.#agent = agentBehind(applicant.call) ?? null;
       house.rehearsal?.onCall(applicant);
     };
     this.access = this.#site.access(house.server.port);
@@ -264,9 +266,8 @@ export class Session implements Link {
     if (!this.#hasMetered && agentExitCode !== null && (!ending.stop || this.#site.unlisted.size > 0)) {
       ending = checkMetered(account, this.#spec, [...this.#site.unlisted], ending);
     }
-    const resume =
-      ending.stop || ending.reason === 'interrupted' ? resumeCommand(this.#spec.command, this.#userAgent) : undefined;
-    if (resume && this.#hasMetered) account.notice('resume', `To resume the agent: ${resume}`);
+    const wasStopped = ending.stop !== null || ending.reason === 'interrupted';
+    if (wasStopped && this.#agent) account.notice('resume', `To resume the agent: ${this.#agent.resume}`);
     account.end(ending);
 
     const facts = {

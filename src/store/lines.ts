@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream';
+import { StringDecoder } from 'node:string_decoder';
 
 const LONGEST_LINE = 64 * 1024 * 1024;
 
@@ -8,9 +9,10 @@ export const sendLine = (socket: Duplex, message: unknown): void => void socket.
 export function onLines<Message>(socket: Duplex, onMessage: (message: Message) => unknown): void {
   let rest = '';
   const deliver = async (line: string): Promise<unknown> => onMessage(JSON.parse(line));
-  socket.setEncoding('utf8').on('error', () => {});
-  socket.on('data', (chunk: string) => {
-    const lines = chunk.split('\n');
+  const decoder = new StringDecoder();
+  socket.on('error', () => {});
+  socket.on('data', (chunk: Buffer) => {
+    const lines = decoder.write(chunk).split('\n');
     lines[0] = rest + lines[0];
     rest = lines.pop() ?? '';
     if (rest.length > LONGEST_LINE) socket.destroy();

@@ -1,0 +1,95 @@
+import { expect, test } from 'vitest';
+import { curlCall, stage } from './metered.js';
+import { latch } from './provider.js';
+import { billed, fixture } from './workspace.js';
+
+const FOREVER = `while ${curlCall('call', 500)}; do :; done`;
+
+/** What every pool store must do. `storeFor` gives a fresh store's address, or undefined for the default. */
+export function poolContract(storeFor) {
+  async function pooled(pool, script) {
+    const space = await stage(script, { BUDGET_POOL_STORE: await storeFor() });
+    space.write('.budgetrc.json', {
+      defaultRole: 'foreground',
+      pool: 'team',
+      pools: { team: { per: 'total', ...pool } },
+    });
+    return { ...space, balance: async (options) => (await space.json('pools', options))[0] };
+  }
+
+  test('runs share a balance, and a refusal names the pool', async () => {
+    const space = await pooled({ cost: '$1', toolCalls: 3 });
+    expect((await space.run('', 'budget step --cost 0.70 --tool-calls 1')).code).toBe(0);
+    const { code, report } = await space.run('', 'budget step --cost 0.30; budget step');
+    expect([code, report.used.cost, report.stop]).toEqual([
+      123,
+      0.3,
+      { limit: 'cost', scope: 'pool:team', cap: 1, used: 1, asked: 0 },
+    ]);
+    expect(await space.balance()).toMatchObject({
+      used: { cost: 1, steps: 2, toolCalls: 1 },
+      held: { cost: 0 },
+      resetsAt: null,
+    });
+  });
+
+  test('large sums stay exact', async () => {
+    const space = await pooled({ cost: '$9,000,000' });
+    await space.run('', 'budget step --cost 1234567.123456789; budget step --cost 0.000000001');
+    expect((await space.balance()).used.cost).toBe(1234567.12345679);
+  });
+
+  test('a pool lowers an output cap, withholds tool calls, and counts a nested call once', async () => {
+    const space = await pooled({ tokens: 3000, toolCalls: 1 }, { tools: 2 });
+    space.write('call.sh', curlCall('call', 60_000));
+    const { report } = await space.run('', 'budget run -- sh call.sh');
+    expect([report.stop.scope, report.stop.limit, space.bill[0].body.max_tokens < 3000]).toEqual([
+      'pool:team',
+      'toolCalls',
+      true,
+    ]);
+    expect((await space.balance()).used).toMatchObject({ steps: 1, toolCalls: 1, tokens: billed(space.bill).tokens });
+  });
+
+  test("another run's hold makes a call wait, however long, and never refuses it", async () => {
+    const wait = latch();
+    const space = await pooled({ tokens: 10_000 }, { wait });
+    const runs = [1, 2].map(() => space.run('', curlCall('call', 9000)));
+    await expect.poll(() => space.bill.length).toBe(1);
+    // Longer than a lease, so the hold has to be renewed.
+    await new Promise((resolve) => setTimeout(resolve, 6000));
+    expect([space.bill.length, (await space.balance()).held.tokens > 9000]).toEqual([1, true]);
+    wait.open();
+    expect((await Promise.all(runs)).map(({ code }) => code)).toEqual([0, 0]);
+  });
+
+  test("a dead run's hold is charged, and blocks no one", async () => {
+    const space = await pooled({ tokens: 10_000 }, ({ n }) => ({ wait: n === 1 ? latch() : undefined }));
+    const doomed = space.run('', curlCall('call', 6000));
+    await expect.poll(() => space.bill.length).toBe(1);
+    doomed.child.kill('SIGKILL');
+    expect((await space.run('', curlCall('call', 6000))).code).toBe(0);
+    const { used, held } = await space.balance();
+    expect([used.tokens > 6000, held.tokens, space.bill[1].body.max_tokens < 4000]).toEqual([true, 0, true]);
+  });
+
+  test('16 racing runs, some of them killed, never pass the cap, and the pool never records less than the bill', async () => {
+    const runs = [];
+    const killCaller = (url) => runs[Number(url.split('/')[1])]?.child.kill('SIGKILL');
+    let kills = 0;
+    const space = await pooled({ tokens: 150_000 }, ({ n, url, isCount }) => {
+      if (n % 40 === 0 && !isCount && kills++ < 5) killCaller(url);
+      return { output: 400 };
+    });
+    for (let i = 0; i < 16; i++) runs.push(space.run('', FOREVER.replace('/call/', `/${i}/`)));
+    const results = await Promise.all(runs);
+    const { used, held } = await space.balance();
+    const { tokens } = billed(space.bill);
+    expect(new Set(results.map(({ code, signal }) => code ?? signal))).toEqual(new Set([122, 'SIGKILL']));
+    expect(tokens).toBeLessThanOrEqual(150_000);
+    expect(tokens).toBeGreaterThan(130_000);
+    expect(used.tokens + held.tokens).toBeGreaterThanOrEqual(tokens);
+  });
+
+  return { pooled, at: (time) => ({ env: { NODE_OPTIONS: `--require ${fixture('clock.cjs')}`, TEST_NOW: time } }) };
+}

@@ -1,0 +1,128 @@
+import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { onTestFinished } from 'vitest';
+import { Authority } from '../../src/meter/authority.ts';
+import { APIS } from './apis.js';
+
+const COUNTS = /\/count_tokens$|\/input_tokens$|:countTokens$/;
+
+/**
+ * A scripted provider on loopback, which keeps a bill. It is also an HTTPS proxy that answers as any host
+ * itself, so that a test can name real hosts and reach none.
+ *
+ * `script`, or what it returns for each request, can set: output, tools, tokensPerByte, cacheRead and
+ * cacheWrite (shares), usage (exact figures), status, wait (a promise), cutAt (a share of the reply),
+ * counts (false for no count endpoint), and raw (a function that answers by itself).
+ */
+export async function provider(script = {}) {
+  const authority = new Authority([
+    'anthropic.com',
+    'openai.com',
+    'googleapis.com',
+    'amazonaws.com',
+    'azure.com',
+    'chatgpt.com',
+    'openrouter.ai',
+    'x.ai',
+    'mistral.ai',
+    'deepseek.com',
+    'groq.com',
+    'example.test',
+  ]);
+  const self = { bill: [], requests: [], tunnels: [], certificate: authority.certificate };
+
+  async function respond(incoming, response) {
+    const raw = Buffer.concat(await incoming.toArray());
+    const path = incoming.url.split('?')[0];
+    const request = {
+      method: incoming.method,
+      url: incoming.url,
+      headers: incoming.headers,
+      raw,
+      n: self.bill.length + 1,
+      isCount: COUNTS.test(path),
+    };
+    self.requests.push(request);
+    const plan = {
+      output: 50,
+      tools: 0,
+      tokensPerByte: 0.25,
+      cacheRead: 0,
+      cacheWrite: 0,
+      status: 200,
+      ...(typeof script === 'function' ? script(request) : script),
+    };
+    const json = (status, value, headers) =>
+      response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(value));
+    const size = Math.ceil(raw.length * plan.tokensPerByte);
+    if (request.isCount)
+      return plan.counts === false ? json(404, {}) : json(200, { input_tokens: size, totalTokens: size });
+    if (plan.raw) return plan.raw(response, request);
+    const [name, api] = Object.entries(APIS).find(([, each]) => each.matches.test(path)) ?? [];
+    if (!api || request.method !== 'POST') return json(200, { path });
+
+    const body = JSON.parse(raw);
+    const output = Math.min(plan.output, api.capOf(body) ?? Infinity);
+    const [cache_read, cache_write] = [plan.cacheRead, name === 'gemini' ? 0 : plan.cacheWrite].map((share) =>
+      Math.floor(size * share),
+    );
+    const line = {
+      id: `id_${request.n}`,
+      api: name,
+      path,
+      body,
+      status: plan.status,
+      isCut: output < plan.output,
+      input: size - cache_read - cache_write,
+      cache_read,
+      cache_write,
+      output,
+      ...plan.usage,
+    };
+    if (plan.status !== 200) Object.assign(line, { input: 0, cache_read: 0, cache_write: 0, output: 0 });
+    self.bill.push(line);
+    await plan.wait;
+    if (plan.status !== 200)
+      return json(plan.status, { error: { message: `no, ${incoming.headers['x-api-key']}` } }, { 'retry-after': '7' });
+
+    const calls = Array.from(
+      { length: line.isCut || api.forbidsTools(body) ? 0 : plan.tools },
+      (_, i) => `call_0000${request.n}_${i + 1}_x`,
+    );
+    const { plain, frames } = api.reply(line, `é${' abc'.repeat(output)}`, calls, body);
+    const isStream = body.stream || path.includes(':stream');
+    const text = isStream ? frames.join('') : JSON.stringify(plain);
+    response.writeHead(200, { 'content-type': isStream ? 'text/event-stream' : 'application/json' });
+    if (plan.cutAt === undefined) return response.end(text);
+    line.output = Math.floor((text.slice(0, text.length * plan.cutAt).match(/ abc/g) ?? []).length / 3);
+    response.write(text.slice(0, text.length * plan.cutAt));
+    await sleep(5);
+    response.destroy();
+  }
+
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) =>
+    respond(request, response).catch(() => response.destroy()),
+  );
+  const sockets = new Set();
+  server.on('connection', (socket) => sockets.add(socket.on('error', () => {})));
+  server.on('connect', (request, socket) => {
+    self.tunnels.push({ to: request.url, headers: request.headers });
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    server.emit('connection', authority.serve(socket, request.url.split(':')[0]));
+  });
+  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+  self.url = `http://127.0.0.1:${server.address().port}`;
+  self.close = () => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  };
+  onTestFinished(self.close);
+  return self;
+}
+
+/** A promise that a test resolves by hand. */
+export function latch() {
+  let open;
+  const promise = new Promise((resolve) => (open = resolve));
+  return Object.assign(promise, { open });
+}
