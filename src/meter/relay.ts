@@ -70,8 +70,10 @@ export class Relay {
     }
     const rest = this.#framing?.rest;
     if (rest && rest.length <= LARGEST_BODY_BYTES) await this.#pass([rest]);
-    // Every call has a prompt, so a count of nothing is no count. Some gateways send zeros for unknown.
-    this.reply.final &&= this.reply.usage.some((usage) => promptOf(usage) + usage.output > 0);
+    const { reply } = this;
+    reply.final ||= reply.isRunningCount && !this.isBroken && reply.usage.some((usage) => usage.output > 0);
+    // Some gateways send zeros for what they do not know.
+    reply.final &&= reply.usage.some((usage) => promptOf(usage) + usage.output > 0);
   }
 
   finish(client: Client): void {

@@ -20,9 +20,11 @@ function reader(reply: Reply): Reader {
 
   // Fragments of one call share an index, but some hosts give every call index 0, or none.
   const seeFragment = (fragment: Json, slot: string, isWhole: boolean): void => {
-    const name = text((fragment.function ?? fragment.custom ?? fragment).name);
-    let call = open.get(slot);
-    if (!call || isWhole || (name && (fragment.id ? fragment.id !== call.id : fragment.index === undefined))) {
+    const name = text(fragment.function?.name) ?? text(fragment.custom?.name) ?? text(fragment.name);
+    let call = isWhole ? undefined : open.get(slot);
+    // Some hosts fill in every field, and send an empty call for none.
+    if (!call && !name && !fragment.id) return;
+    if (!call || (name && (fragment.id ? fragment.id !== call.id : fragment.index === undefined))) {
       call = { id: fragment.id, position: reply.startTool({ id: fragment.id, name: name ?? '' }) };
       open.set(slot, call);
     }
@@ -39,8 +41,9 @@ function reader(reply: Reply): Reader {
         if (choice?.finish_reason || choice?.message) finished = true;
         if (choice?.finish_reason === 'length') reply.cut = true;
       }
-      // Some hosts put a running count on every chunk, which is not the last word.
       if (seeUsage(reply, event)) reply.final = finished || list(event.choices).length === 0;
+      // Some hosts put a running count on every chunk.
+      reply.isRunningCount = true;
     },
     withhold(event, allowed) {
       const isKept = (fragment: Json): boolean => (positions.get(fragment) ?? -1) < allowed;
@@ -49,7 +52,7 @@ function reader(reply: Reply): Reader {
         const had = list(part.tool_calls);
         if (had.length > 0) part.tool_calls = had.some(isKept) ? had.filter(isKept) : undefined;
         if (part.function_call && !isKept(part.function_call)) part.function_call = undefined;
-        const hasNone = choice?.message ? !part.tool_calls && !part.function_call : allowed === 0;
+        const hasNone = choice?.message ? !part.tool_calls && !part.function_call?.name : allowed === 0;
         if (hasNone && /_calls?$/.test(choice?.finish_reason)) choice.finish_reason = 'stop';
       }
       return true;

@@ -59,6 +59,8 @@ export class Reply {
   usage: Usage[] = [];
   /** The usage is the provider's last word. */
   final = false;
+  /** The usage keeps up with the output, so the latest is final if the reply ends whole. */
+  isRunningCount = false;
   /** The work goes on in the background, and a later reply reports it. */
   pending = false;
   /** The answer ended at its output cap. */

@@ -37,7 +37,8 @@ function reader(reply: Reply): Reader {
         for (const part of list(candidate?.content?.parts)) {
           if (!part?.functionCall) continue;
           // Vertex can spread one call over several parts.
-          if (!continues || part.functionCall.name) reply.startTool({ name: part.functionCall.name });
+          const { name: tool = reply.toolCalls.at(-1)?.name } = part.functionCall;
+          if (!continues || tool !== reply.toolCalls.at(-1)?.name) reply.startTool({ name: tool });
           positions.set(part, reply.toolCalls.length - 1);
           continues = part.functionCall.willContinue === true;
         }
@@ -66,6 +67,7 @@ function reader(reply: Reply): Reader {
         text(usage.trafficType)
           ?.match(/PRIORITY|FLEX/)?.[0]
           .toLowerCase();
+      reply.isRunningCount = true;
       reply.final = finished || Boolean(promptFeedback?.blockReason) || !(modelVersion || candidatesOf(event).length);
     },
     withhold(event, allowed) {

@@ -85,7 +85,7 @@ test.each(API_NAMES)(
       const own = events.slice(events.indexOf(holds[i]), holds[i + 1] && events.indexOf(holds[i + 1]));
       const { amounts, estimated } = own.find(({ type, n }) => type === 'charge' && n === holds[i].n);
       const prompt = truth.input + truth.cache_read + truth.cache_write;
-      if (prompt === 0) {
+      if (prompt + truth.output === 0) {
         // What reports no usage is either an error, which is free, or an estimate.
         expect.soft(exchanges[i].status === 200 ? estimated : !amounts.tokens, id).toBe(true);
         continue;
@@ -128,7 +128,7 @@ test('with no tool call allowed, none that was recorded reaches the agent', asyn
     expect
       .soft(text, exchange.id)
       .not.toMatch(
-        /"type": ?"(tool_use|function_call)"|"tool_calls": ?\[\s*\{|"functionCall"|"toolUse":\{(?![^}]*server_tool_use)/,
+        /"type": ?"(tool_use|function_call)"|"tool_calls": ?\[\s*\{|"functionCall"|"toolUse":\{(?="name|"toolUseId)(?![^}]*server_tool_use)/,
       );
   }
   const { report } = await recount.finish();
