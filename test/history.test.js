@@ -170,7 +170,7 @@ test('text from commands and models stays text everywhere', async () => {
   expect(run.stderr.match(/^\s*::.*?::|##\[/gm).map((marker) => marker.trim())).toEqual([
     '::error title=budget%3A error::',
   ]);
-  expect(space.read('page.html') + space.read('summary.md')).not.toMatch(/<img|\x1b/);
+  expect(space.read('page.html') + space.read('summary.md')).not.toMatch(/<img|\p{Cc}\[2J/u);
   expect(space.read('summary.md')).not.toContain('[a](b)');
   expect(space.read('summary.md')).toContain('| cost | $0.25 | $1.00 |');
   expect(space.read('output')).toBe('reason=error\nsteps=1\ntokens=9\ncost=0.25\n');

@@ -60,3 +60,7 @@ test('a command that fails at once is backed off', async () => {
   expect(code).toBe(124);
   expect(report.used.iterations).toBeLessThan(8);
 });
+
+test('a commit does not make a loop done whose goal was never reached', async () => {
+  expect((await workspace().loop('--until false --iterations 2 --finish-time 1m', 'budget commit')).code).toBe(121);
+});

@@ -7,6 +7,7 @@ import { UserError } from '../src/core/errors.ts';
 import { parseHost, showHost } from '../src/core/hosts.ts';
 import { matchesAny } from '../src/core/names.ts';
 import { formatAmount, parseAmount, parseCap } from '../src/core/units.ts';
+import { BodyParser } from '../src/meter/body-parser.ts';
 import { masker } from '../src/meter/mask.ts';
 import { userProxy } from '../src/meter/user-proxy.ts';
 import { framingFor } from '../src/providers/framing.ts';
@@ -237,4 +238,22 @@ describe('periods', () => {
         return period.startMs <= now && now < period.endMs && next.startMs === period.endMs && next.key !== period.key;
       },
     ));
+});
+
+test('a request that shares its beginning with an earlier one is parsed as it would be alone', () => {
+  const filler = 'é\\"'.repeat(9000);
+  const change = fc.record({
+    keep: fc.nat(12),
+    add: fc.array(anyJson, { maxLength: 4 }),
+    after: fc.constantFrom('', ',"z":[1]', ',"messages":[7]', ',"messages":7', ','),
+  });
+  holds(fc.array(change, { minLength: 2, maxLength: 8 }), fc.constantFrom(0, 1), (changes, indent) => {
+    const parser = new BodyParser();
+    let messages = [filler, 1, 2, 3, 4];
+    for (const { keep, add, after } of changes) {
+      messages = [...messages.slice(0, keep), ...add];
+      const bytes = Buffer.from(`{"a":["${indent}"], "messages": ${JSON.stringify(messages, null, indent)}${after}}`);
+      expect(parser.parse(bytes)?.body).toEqual(parseBytes(bytes.toString('latin1')));
+    }
+  });
 });

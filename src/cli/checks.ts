@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
@@ -44,14 +43,12 @@ async function check(
   }
 }
 
-function sandbox(): string {
-  const probe = spawnSync(
-    findBubblewrap(),
-    ['--ro-bind', '/', '/', '--proc', '/proc', ...ISOLATION, '/bin/sh', '-c', ':'],
-    { encoding: 'utf8' },
-  );
-  if (probe.status === 0) return 'bubblewrap works';
-  throw new UserError(probe.stderr?.trim() || 'bwrap fails.', { hint: NAMESPACE_HINT });
+async function sandbox(): Promise<string> {
+  const { execa } = await import('execa');
+  const args = ['--ro-bind', '/', '/', '--proc', '/proc', ...ISOLATION, '/bin/sh', '-c', ':'];
+  const { failed, stderr, shortMessage } = await execa(findBubblewrap(), args, { reject: false, timeout: 10_000 });
+  if (failed) throw new UserError(stderr || String(shortMessage), { hint: NAMESPACE_HINT });
+  return 'bubblewrap works';
 }
 
 function cleanup(): string {

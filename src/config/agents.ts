@@ -20,7 +20,7 @@ type Gateway = { url: Json; keys: Json[] };
 
 export interface Agent {
   command: string;
-  /** Tells it by a call's User-Agent header, which a line break and the body follow. */
+  /** Tells it by a call's User-Agent header, which a line break and the start of the body follow. */
   sign: RegExp;
   resume: string;
   /** The folders that it must be able to write. The first holds its user's config. */

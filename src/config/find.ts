@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { UserError } from '../core/errors.ts';
 import { upwards, userConfigDir } from './paths.ts';
 import { isCode, readConfig } from './read.ts';
@@ -32,7 +32,7 @@ function load(file: string): ConfigFile | undefined {
 
 /** The config in one folder. Passing over a file in silence would drop its caps, so none is. */
 export function configIn(dir: string, places = PLACES): ConfigFile | undefined {
-  const files = places.map((place) => join(dir, place)).filter((file) => existsSync(file));
+  const files = places.map((place) => `${dir === '/' ? '' : dir}/${place}`).filter((file) => existsSync(file));
   const [first, second] = files.filter((file) => !isCode(file)).flatMap((file) => load(file) ?? []);
   if (first && second) {
     throw new UserError(`Both ${first.file} and ${second.file} configure budget.`, {

@@ -23,6 +23,8 @@ export interface Settings {
   capsSpending: boolean;
   options: Options;
   pools: PoolSpec[];
+  /** From `BUDGET_POOL_STORE`. It is already laid over `pools`. */
+  poolStore: string | undefined;
   prices: Record<string, StatedPrice>;
   maxOutput: Record<string, number>;
   files: string[];
@@ -114,7 +116,8 @@ function chosenRole(flags: Flags, env: Env, files: ConfigFile[]): string | undef
 /** Resolves everything that a run is told. Later wins: built-in role, config limits, config role, variables, flags. */
 export function loadSettings(flags: Flags, { cwd, env }: { cwd: string; env: Env }): Settings {
   const files = findConfigs(cwd, flags.config === undefined ? undefined : text.parse(flags.config, '--config'));
-  const pools = poolsOf(files, storeFromEnv(env, cwd));
+  const poolStore = storeFromEnv(env, cwd);
+  const pools = poolsOf(files, poolStore);
   checkNames(files, pools);
 
   const shared = files.map(({ file, config }): Layer => ({ source: `${file}: limits`, caps: config.limits ?? {} }));
@@ -158,6 +161,7 @@ export function loadSettings(flags: Flags, { cwd, env }: { cwd: string; env: Env
     capsSpending: LIMIT_NAMES.some((name) => LIMITS[name].bounded && name in ownCaps),
     options,
     pools,
+    poolStore,
     prices: Object.assign({}, ...files.map(({ config }) => config.prices)),
     maxOutput: Object.assign({}, ...files.map(({ config }) => config.maxOutput)),
     files: files.map(({ file }) => file),

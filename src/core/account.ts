@@ -1,14 +1,12 @@
+import { Announcer } from './announcer.ts';
 import { type Ending, failed, fromAbove, stopped } from './ending.ts';
 import { explain } from './errors.ts';
 import type { Ask, Gate, Grant, Hold } from './gate.ts';
 import { Ledger } from './ledger.ts';
-import { type Amounts, type Caps, capOf, GATED, LIMIT_NAMES, LIMITS, type LimitName, SUMS, show } from './limits.ts';
+import { type Amounts, type Caps, capOf, GATED, LIMIT_NAMES, type LimitName, SUMS } from './limits.ts';
 import type { Notice } from './report.ts';
 import { tighter } from './roles.ts';
 import { type Charge, Tally } from './tally.ts';
-
-export const WARN_AT = 0.8;
-const MOST_NOTICES = 100;
 
 export interface Pool extends Gate {
   /** Equal for two pools that share one balance. */
@@ -55,7 +53,7 @@ export class Account {
   readonly id: string;
   readonly parent: Account | undefined;
   readonly tally = new Tally();
-  readonly notices: Notice[] = [];
+  readonly announcer = new Announcer(this, (notice) => this.emit({ type: 'notice', ...notice }));
   readonly listeners: ((event: AccountEvent) => void)[] = [];
   /** Set once the gate has closed for good. */
   ending: Ending | undefined;
@@ -71,11 +69,9 @@ export class Account {
   readonly #ledger: Ledger;
   readonly #pool: Pool | undefined;
   /** This account, then each one around it. */
-  readonly #levels: Account[];
+  readonly levels: Account[];
   readonly #gates: { gate: Gate; owner: Account; level: number }[];
   readonly #serial: { last: number };
-  readonly #warned = new Set<string>();
-  #renewals = 0;
 
   constructor({ id, caps, now, parent, pool }: AccountOptions) {
     this.id = id;
@@ -83,13 +79,13 @@ export class Account {
     this.parent = parent;
     this.#startedAt = this.lastActive = now();
     this.#ledger = new Ledger(caps);
-    this.#levels = [this, ...(parent ? parent.#levels : [])];
+    this.levels = [this, ...(parent?.levels ?? [])];
     this.#serial = parent ? parent.#serial : { last: 0 };
-    this.#pool = this.#levels.some((level) => pool && level.#pool?.key === pool.key) ? undefined : pool;
+    this.#pool = this.levels.some((level) => pool && level.#pool?.key === pool.key) ? undefined : pool;
     // Every run takes its pools last and in one order, so no two calls can wait for each other.
-    const pools = this.#levels.flatMap((owner, level) => (owner.#pool ? [{ gate: owner.#pool, owner, level }] : []));
+    const pools = this.levels.flatMap((owner, level) => (owner.#pool ? [{ gate: owner.#pool, owner, level }] : []));
     this.#gates = [
-      ...this.#levels.map((owner, level) => ({ gate: owner.#ledger, owner, level })),
+      ...this.levels.map((owner, level) => ({ gate: owner.#ledger, owner, level })),
       ...pools.sort((a, b) => (a.gate.key < b.gate.key ? -1 : 1)),
     ];
   }
@@ -121,7 +117,7 @@ export class Account {
   left(): Amounts {
     const left: Amounts = {};
     for (const name of [...SUMS, 'time' as const]) {
-      const least = Math.min(...this.#levels.map((level) => capOf(level.caps, name) - level.used(name)));
+      const least = Math.min(...this.levels.map((level) => capOf(level.caps, name) - level.used(name)));
       if (least !== Infinity) left[name] = Math.max(0, Math.round(least));
     }
     return left;
@@ -129,12 +125,12 @@ export class Account {
 
   /** Whether any cap has passed the point of warning. */
   isRunningLow(): boolean {
-    return this.#levels.some((level) => level.#warned.size > 0);
+    return this.levels.some((level) => level.announcer.isRunningLow());
   }
 
   /** The refusal that a closed gate gives, at this level or above. */
   closed(): Refusal | undefined {
-    const by = this.#levels.find((level) => level.ending);
+    const by = this.levels.find((level) => level.ending);
     return by?.ending && { kind: 'refused', ending: by.ending, by };
   }
 
@@ -142,8 +138,8 @@ export class Account {
   async offer(ask: Ask): Promise<Verdict> {
     const closed = ask.step && this.closed();
     if (closed) return closed;
-    const paidFrom = ask.amounts.steps ? this.#levels.findIndex((level) => level.prepaid > 0) : -1;
-    const payer = this.#levels[paidFrom];
+    const paidFrom = ask.amounts.steps ? this.levels.findIndex((level) => level.prepaid > 0) : -1;
+    const payer = this.levels[paidFrom];
     if (payer) payer.prepaid--;
     const prepaidAt = (level: number): number => (payer && level >= paidFrom ? 1 : 0);
     const holds: Hold[] = [];
@@ -174,7 +170,7 @@ export class Account {
         return refusal;
       }
     }
-    for (const level of this.#levels) level.open++;
+    for (const level of this.levels) level.open++;
     return { kind: 'admitted', ticket };
   }
 
@@ -186,7 +182,7 @@ export class Account {
   /** Closes the gate for good, from the level that refused down to this one, and returns why. */
   close({ ending, by }: Refusal): Ending {
     by.end(ending);
-    for (const level of this.#levels.slice(0, this.#levels.indexOf(by))) level.end(fromAbove(by.ending ?? ending));
+    for (const level of this.levels.slice(0, this.levels.indexOf(by))) level.end(fromAbove(by.ending ?? ending));
     return this.ending ?? ending;
   }
 
@@ -255,24 +251,11 @@ export class Account {
   /** Restarts the idle clock, here and above. */
   touch(): void {
     const now = this.now();
-    for (const level of this.#levels) level.lastActive = now;
+    for (const level of this.levels) level.lastActive = now;
   }
 
   notice(code: string, message: string): void {
-    if (this.notices.some((notice) => notice.message === message)) return;
-    const isNewKind = !this.notices.some((notice) => notice.code === code);
-    if (isNewKind || this.notices.length < MOST_NOTICES) this.notices.push({ code, message });
-    this.emit({ type: 'notice', code, message });
-  }
-
-  /** Warns once for each cap that `name` comes near. */
-  warnIfNear(name: LimitName): void {
-    const cap = capOf(this.caps, name);
-    const used = this.used(name);
-    if (used < cap * WARN_AT || used === 0 || this.ending || this.#warned.has(`${name} ${cap}`)) return;
-    this.#warned.add(`${name} ${cap}`);
-    const share = Math.floor((used / cap) * 100);
-    this.notice('near_limit', `${LIMITS[name].label} at ${share}%: ${show(name, used)} of ${show(name, cap)}`);
+    this.announcer.notice(code, message);
   }
 
   emit(event: AccountEvent): void {
@@ -289,7 +272,7 @@ export class Account {
 
   #ticket(holds: Hold[], prepaidAt: (level: number) => number, payer: Account | undefined): Ticket {
     const n = ++this.#serial.last;
-    const tags = (level: number) => ({ n, prepaid: prepaidAt(level) || undefined, child: this.#levels[level - 1]?.id });
+    const tags = (level: number) => ({ n, prepaid: prepaidAt(level) || undefined, child: this.levels[level - 1]?.id });
     let booked: Charge | undefined;
     const ticket: Ticket = {
       output: 0,
@@ -297,36 +280,27 @@ export class Account {
       send: (model) => {
         const amounts = { ...ticket.amounts, steps: 1 };
         this.touch();
-        for (const [i, level] of this.#levels.entries()) level.emit({ type: 'hold', amounts, model, ...tags(i) });
+        for (const [i, level] of this.levels.entries()) level.emit({ type: 'hold', amounts, model, ...tags(i) });
       },
       settle: (charge) => {
         const settled = this.#settle(holds, (level) => lessSteps(charge.amounts, prepaidAt(level)));
         this.touch();
-        for (const [i, level] of this.#levels.entries()) {
+        for (const [i, level] of this.levels.entries()) {
           if (booked) level.tally.add(booked, prepaidAt(i), -1);
           else level.open--;
           level.tally.add(charge, prepaidAt(i));
           level.emit({ type: 'charge', ...tags(i), ...charge });
-          level.#announce();
+          level.announcer.afterCharge();
         }
         booked = charge;
         return settled;
       },
       release: () => {
         if (payer) payer.prepaid++;
-        for (const level of this.#levels) level.open--;
+        for (const level of this.levels) level.open--;
         return this.#settle(holds, () => ({}));
       },
     };
     return ticket;
-  }
-
-  #announce(): void {
-    const { steps, renewals = 0 } = this.caps;
-    while (steps && this.#renewals < renewals && this.used('steps') > steps * (this.#renewals + 1)) {
-      this.#renewals++;
-      this.notice('renewal', `renewal ${this.#renewals} of ${renewals}: another ${show('steps', steps)} steps`);
-    }
-    for (const name of GATED) if (name in this.caps && name !== 'repeats') this.warnIfNear(name);
   }
 }

@@ -59,3 +59,21 @@ export function readAll(stream: Readable): Promise<Buffer> {
     stream.on('error', reject);
   });
 }
+
+/**
+ * Returns a function that gives all that has arrived since its last call, or null at the end. A stream's
+ * own iterator does the same, with a set-up that shows in the time of a small call.
+ */
+export function chunksOf(stream: Readable): () => Promise<Buffer | null> {
+  let wake = (): void => {};
+  const onChange = (): void => wake();
+  stream.on('readable', onChange).on('end', onChange).on('close', onChange).on('error', onChange);
+  return async () => {
+    for (;;) {
+      const chunk: Buffer | null = stream.read();
+      if (chunk || stream.readableEnded) return chunk;
+      if (stream.destroyed) throw new Error('the reply was cut off');
+      await new Promise<void>((resolve) => (wake = resolve));
+    }
+  };
+}

@@ -62,7 +62,8 @@ function changedHead({ prompt, messages }: Request, before: Json): Difference['h
 /** Remembers recent calls, so that the next one can be bounded by what it adds. */
 export class Conversations {
   /** Newest first. */
-  #known: Earlier[] = [];
+  readonly #known: Earlier[] = [];
+  #bytes = 0;
   /** The size in tokens of what providers store under an id. */
   readonly stored = new Recent<string, number>(10_000);
 
@@ -89,8 +90,8 @@ export class Conversations {
     { earlier, isFollowUp }: Difference,
     reply: Reply,
   ): void {
-    const { request, bytes } = call;
-    const latest: Earlier = { ...call, prompt: 0, uncached: 0, output: 0 };
+    const { format, request, bytes, hasFiles } = call;
+    const latest: Earlier = { format, request, bytes, hasFiles, prompt: 0, uncached: 0, output: 0 };
     for (const usage of reply.usage) {
       latest.prompt += promptOf(usage);
       latest.uncached += usage.input;
@@ -99,10 +100,12 @@ export class Conversations {
     if (reply.id) this.stored.set(reply.id, latest.prompt + latest.output);
     // A count that covers stored state, or no prompt at all, says nothing about the messages.
     if (request.state || latest.prompt === 0) return;
-    let total = bytes;
-    const kept = this.#known.filter(
-      (known) => !(isFollowUp && known === earlier) && (total += known.bytes) < MOST_BYTES,
-    );
-    this.#known = [latest, ...kept.slice(0, MOST_CONVERSATIONS - 1)];
+    const replaced = isFollowUp && earlier ? this.#known.indexOf(earlier) : -1;
+    if (replaced >= 0) this.#bytes -= this.#known.splice(replaced, 1)[0]?.bytes ?? 0;
+    this.#known.unshift(latest);
+    this.#bytes += bytes;
+    while (this.#known.length > MOST_CONVERSATIONS || (this.#bytes > MOST_BYTES && this.#known.length > 1)) {
+      this.#bytes -= this.#known.pop()?.bytes ?? 0;
+    }
   }
 }

@@ -3,7 +3,7 @@ import { pickJson } from '../providers/json-edit.ts';
 import { decoded, readAll } from './body.ts';
 import { type Bound, counted } from './bound.ts';
 import type { Call } from './call.ts';
-import { endToEnd, originOf, type Send } from './exchange.ts';
+import { endToEnd, originOf, type Send, textOf } from './exchange.ts';
 
 const PATIENCE_MS = 10_000;
 
@@ -24,10 +24,11 @@ export class Counter {
   }
 
   /** A tighter bound, or the same one if the provider gives no count. */
-  async tighten({ format, body, at, outbound, text }: Call, bound: Bound): Promise<Bound> {
+  async tighten(call: Call, bound: Bound): Promise<Bound> {
+    const { format, body, at, outbound } = call;
     const endpoint = format.count?.(body, at);
     if (!endpoint) return bound;
-    const members = pickJson(text, endpoint.fields);
+    const members = pickJson(textOf(call), endpoint.fields);
     const query = new URLSearchParams(outbound.path.split('?')[1]);
     query.delete('alt');
     const exchange = this.#send({
@@ -45,7 +46,9 @@ export class Counter {
       const reply = parseBytes((await readAll(decoded(stream, headers['content-encoding']))).toString('latin1'));
       if ([404, 405, 501].includes(status)) this.#lacking.add(originOf(outbound.target) + format.name);
       const tokens = status === 200 && reply && endpoint.read(reply);
-      return Number.isSafeInteger(tokens) && tokens > 0 ? counted(bound, tokens, text.length - members.length) : bound;
+      return Number.isSafeInteger(tokens) && tokens > 0
+        ? counted(bound, tokens, call.bytes.length - members.length)
+        : bound;
     } catch {
       return bound;
     } finally {

@@ -8,7 +8,7 @@ import { editJson } from '../providers/json-edit.ts';
 import type { Admitted } from './admission.ts';
 import { type Call, whyUnbounded } from './call.ts';
 import { estimatedCharge, guessOutput, reportedCharge } from './charge.ts';
-import { type Client, type Exchange, type Outbound, type Wire, withBody } from './exchange.ts';
+import { type Client, type Exchange, type Outbound, textOf, type Wire, withBody } from './exchange.ts';
 import type { Flights } from './flights.ts';
 import { badGateway, isSuccess, readError, unreachable } from './pass-through.ts';
 import type { Quote } from './pricing.ts';
@@ -107,7 +107,7 @@ export class Delivery {
       ...(admitted.isLast && request.offersTools ? format.forbidTools(body) : []),
       ...(admitted.note ? format.tell(body, admitted.note) : []),
     ];
-    return edits.length > 0 ? withBody(outbound, editJson(call.text, edits)) : outbound;
+    return edits.length > 0 ? withBody(outbound, editJson(textOf(call), edits)) : outbound;
   }
 
   #isShortened(): boolean {

@@ -28,14 +28,16 @@ export interface Exchange {
 
 export type Send = (request: Outbound) => Exchange;
 
-/** A request to a model host, read whole. `text` is its body as a byte string, decoded and masked. */
+/** A request to a model host, read whole. `bytes` is its body, decoded and masked. */
 export interface Arrival {
   outbound: Outbound & { body: Buffer };
   at: Endpoint;
-  text: string;
+  bytes: Buffer;
   /** A signed request goes as it is or not at all. */
   isSigned: boolean;
 }
+
+export const textOf = ({ bytes }: Arrival): string => bytes.toString('latin1');
 
 export interface Wire {
   send: Send;

@@ -1,7 +1,7 @@
 import type { Env } from '../core/env.ts';
 import { UserError } from '../core/errors.ts';
 import { matchesAny } from '../core/names.ts';
-import { toBytes } from '../providers/json.ts';
+import { isEscaped, toBytes } from '../providers/json.ts';
 
 /** Shorter values are words and numbers that prompts are full of. */
 const SHORTEST = 6;
@@ -48,13 +48,6 @@ function spellings(character: string): string {
   const short = SHORT_ESCAPES[character];
   const bare = character === '"' ? [] : [literal(toBytes(character))];
   return `(?:${[...bare, escaped, ...(short ? [`\\\\{1,7}${short}`] : [])].join('|')})`;
-}
-
-/** Whether an odd number of backslashes stands right before `at`. */
-function isEscaped(text: string, at: number): boolean {
-  let before = at;
-  while (text[before - 1] === '\\') before--;
-  return (at - before) % 2 === 1;
 }
 
 /** Returns a function that masks the values in a body, the same way every time. */

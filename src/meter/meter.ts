@@ -14,6 +14,7 @@ import {
   endToEnd,
   NO_RETRY,
   type Outbound,
+  textOf,
   type Wire,
   withBody,
 } from './exchange.ts';
@@ -73,13 +74,14 @@ export class Meter {
   async #read(request: Outbound, at: Endpoint, format: Format, client: Client): Promise<Arrival | undefined> {
     const encoding = request.headers['content-encoding'];
     const isSigned = /^AWS4-/.test(request.headers.authorization ?? '') || request.path.includes('X-Amz-Signature=');
-    let [body, original]: [Buffer, string] = [Buffer.alloc(0), ''];
+    let body: Buffer;
+    let bytes: Buffer;
     let plain: Readable | undefined;
     try {
       if (Number(request.headers['content-length']) > LARGEST_BODY_BYTES) throw new TooLarge();
       body = Buffer.isBuffer(request.body) ? request.body : await readAll(request.body);
       plain = encoding ? decoded(Readable.from([body]), encoding) : undefined;
-      original = (plain ? await readAll(plain) : body).toString('latin1');
+      bytes = plain ? await readAll(plain) : body;
     } catch (error) {
       plain?.destroy();
       if (client.destroyed) return undefined;
@@ -92,15 +94,22 @@ export class Meter {
       );
       return undefined;
     }
+    const arrival = { outbound: { ...request, headers: endToEnd(request.headers), body }, at, bytes, isSigned };
+    return this.#policy.masks.length > 0 ? this.#masked(arrival) : arrival;
+  }
+
+  #masked(arrival: Arrival): Arrival {
+    const { at, isSigned } = arrival;
+    const original = textOf(arrival);
     const text = this.#mask(original);
-    const outbound = { ...request, headers: endToEnd(request.headers), body };
-    if (text === original) return { outbound, at, text, isSigned };
+    if (text === original) return arrival;
     if (isSigned) {
       throw new UserError(`A signed request to ${at.host} holds a masked value, and cannot be changed.`, {
         hint: 'Use a Bedrock API key, which needs no signature, or keep the value away from the agent.',
       });
     }
-    return { outbound: withBody(outbound, text), at, text, isSigned };
+    const outbound = withBody(arrival.outbound, text);
+    return { ...arrival, outbound, bytes: outbound.body };
   }
 
   async #forward({ outbound }: Arrival, client: Client): Promise<void> {

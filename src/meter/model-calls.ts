@@ -5,9 +5,10 @@ import { isBounded } from '../core/limits.ts';
 import { matchesAny } from '../core/names.ts';
 import { Recent } from '../core/recent.ts';
 import type { Format } from '../providers/format.ts';
-import { fromBytes, isObject, parseBytes } from '../providers/json.ts';
+import { fromBytes } from '../providers/json.ts';
 import { FALLBACK_MAX_OUTPUT, maxOutput } from '../providers/output-limits.ts';
 import { type Admitted, Applicant } from './admission.ts';
+import { BodyParser } from './body-parser.ts';
 import { type Bound, boundPrompt } from './bound.ts';
 import { type Call, whyUnbounded } from './call.ts';
 import { Conversations } from './conversations.ts';
@@ -21,8 +22,6 @@ import { Repeats, type Streak } from './repeats.ts';
 import { ToolResults } from './tool-results.ts';
 import { WrapUp } from './wrap-up.ts';
 
-const LONG_CACHE = /"ttl"\s*:\s*"\d+h"/;
-
 /** One run's model calls: each is read, bounded and admitted here, then handed to a delivery. */
 export class ModelCalls {
   readonly flights = new Flights();
@@ -35,6 +34,7 @@ export class ModelCalls {
   readonly #pricing: Pricing;
   readonly #counter: Counter;
   readonly #repeats: Repeats;
+  readonly #parser = new BodyParser();
   readonly #conversations = new Conversations();
   readonly #toolResults = new ToolResults();
   /** Background responses, whose usage comes with a later poll. */
@@ -62,7 +62,10 @@ export class ModelCalls {
       return void answer(client, { ...format.refusal(`budget: ${message}`), status: 400 }, NO_RETRY);
     }
     const { call, quote } = read;
-    const { request, text } = call;
+    const {
+      request,
+      bytes: { length: size },
+    } = call;
     const difference = this.#conversations.compare(format, request);
     const results = this.#toolResults.unsent(format, request, difference.fresh);
     const streak = account.isCapped((name) => name === 'repeats') ? this.#repeats.streakOf(format, request) : undefined;
@@ -70,7 +73,7 @@ export class ModelCalls {
     if (streak && streak.times > 1) call.known.repeats = streak.times;
 
     const stored = this.#conversations.stored.get(request.state?.id ?? '');
-    const bound = boundPrompt(format, request, text.length, difference, stored);
+    const bound = boundPrompt(format, request, size, difference, stored);
     const admitted = await this.#admit(call, bound, streak, client);
     if (!admitted || !('ticket' in admitted)) return admitted;
 
@@ -80,11 +83,7 @@ export class ModelCalls {
       if (reply.pending && reply.id) this.#pending.set(reply.id, delivery);
       if (streak) this.#repeats.remember(streak, reply);
       if (reply.final)
-        this.#conversations.remember(
-          { format, request, bytes: text.length, hasFiles: bound.hasFiles },
-          difference,
-          reply,
-        );
+        this.#conversations.remember({ format, request, bytes: size, hasFiles: bound.hasFiles }, difference, reply);
     });
     return undefined;
   }
@@ -98,9 +97,10 @@ export class ModelCalls {
   }
 
   #read(format: Format, arrival: Arrival): { call: Call; quote: Quote } | undefined {
-    const { at, text, outbound, isSigned } = arrival;
-    const body = parseBytes(text);
-    if (!isObject(body)) return undefined;
+    const { at, bytes, outbound, isSigned } = arrival;
+    const parsed = this.#parser.parse(bytes);
+    if (!parsed) return undefined;
+    const { body, cachesLong } = parsed;
     const request = format.read(body, at);
     const model = fromBytes(request.model.slice(0, 200)).replace(/%2f/gi, '/');
     for (const each of [model, ...(request.otherModels ?? [])]) {
@@ -116,13 +116,12 @@ export class ModelCalls {
     const maximum = stated ?? maxOutput(model) ?? FALLBACK_MAX_OUTPUT;
     const longest = request.uncappable ? maximum : (request.outputCap ?? maximum);
     const { price, markup } = quote;
-    const cachesLong = text.includes('"ttl"') && LONG_CACHE.test(text);
     return {
       quote,
       call: {
         outbound,
         at,
-        text,
+        bytes,
         isSigned,
         format,
         body,

@@ -1,7 +1,7 @@
 import { type Format, promptOf, type Reader, Reply } from '../providers/format.ts';
 import { type Framing, framingFor } from '../providers/framing.ts';
 import type { Json } from '../providers/json.ts';
-import { decoded, LARGEST_BODY_BYTES, TooLarge } from './body.ts';
+import { chunksOf, decoded, LARGEST_BODY_BYTES, TooLarge } from './body.ts';
 import { type Client, endToEnd, type Inbound } from './exchange.ts';
 
 /** The text that a model wrote, as against the framing around it. Events that repeat it end in `done`. */
@@ -41,6 +41,7 @@ export class Relay {
   readonly #reader: Reader;
   readonly #hooks: RelayHooks;
   #framing: Framing | undefined;
+  #head: Omit<Inbound, 'body'> | undefined;
   #allowed = 0;
   #isWithholding = false;
   #unsent = '';
@@ -53,21 +54,25 @@ export class Relay {
 
   /** Relays all but the end, which waits for {@link finish} so that the call can be settled first. */
   async run({ status, headers, body }: Inbound, client: Client): Promise<void> {
+    this.#head = { status, headers: endToEnd(headers, 'content-encoding', 'content-length') };
+    // A reply that is all here goes out in one write. Any other gets its head at once.
+    const flush = setImmediate(() => this.#writeHead(client) && client.flushHeaders());
     try {
-      if (!client.destroyed) client.writeHead(status, endToEnd(headers, 'content-encoding', 'content-length'));
-      const flush = setImmediate(() => client.destroyed || client.flushHeaders());
-      for await (const chunk of decoded(body, headers['content-encoding'])) {
-        clearImmediate(flush);
+      const next = chunksOf(decoded(body, headers['content-encoding']));
+      for (let chunk = await next(); chunk; chunk = await next()) {
         this.#hooks.onTraffic();
         await this.#take(chunk.toString('latin1'));
         if (this.#hooks.hasPassed?.(this)) throw new Error('the call passed its cap');
         if (client.destroyed) this.#unsent = '';
-        else if (this.#unsent && !client.write(this.#takeUnsent(), 'latin1')) await drained(client);
+        if (!this.#unsent) continue;
+        this.#writeHead(client);
+        if (!client.write(this.#takeUnsent(), 'latin1')) await drained(client);
       }
     } catch {
       this.isBroken = true;
       body.destroy();
     }
+    clearImmediate(flush);
     const rest = this.#framing?.rest;
     if (rest && rest.length <= LARGEST_BODY_BYTES) await this.#pass([rest]);
     const { reply } = this;
@@ -78,9 +83,20 @@ export class Relay {
 
   finish(client: Client): void {
     if (client.destroyed) return;
+    if (this.#head && !this.isBroken && this.#unsent)
+      this.#head.headers['content-length'] = String(this.#unsent.length);
+    this.#writeHead(client);
     // The client must see a broken reply as broken, after the part that did come.
     if (this.isBroken) client.write(this.#takeUnsent(), 'latin1', () => setImmediate(() => client.destroy()));
     else client.end(this.#takeUnsent(), 'latin1');
+  }
+
+  /** Returns whether it was still to be written. */
+  #writeHead(client: Client): boolean {
+    if (!this.#head || client.destroyed) return false;
+    client.writeHead(this.#head.status, this.#head.headers);
+    this.#head = undefined;
+    return true;
   }
 
   #takeUnsent(): string {

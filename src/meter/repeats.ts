@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { matchesAny } from '../core/names.ts';
 import { Recent } from '../core/recent.ts';
 import type { Format, Reply, Request, ToolCall } from '../providers/format.ts';
-import { fromBytes } from '../providers/json.ts';
+import { fromBytes, type Json } from '../providers/json.ts';
 import { resultText } from './tool-results.ts';
 
 /** The longest cycle of different rounds that still counts as going in circles. */
@@ -20,9 +20,25 @@ export interface Streak {
   tools: string[];
 }
 
+/** A tool call with its result. Two with the same `print` are the same. */
+interface Outcome {
+  name: string;
+  print: string;
+}
+
+function outcomeOf(call: ToolCall | undefined, id: string | undefined, content: Json): Outcome {
+  const name = fromBytes(String(call?.name ?? 'a tool'));
+  return {
+    name,
+    print: hash('sha1', JSON.stringify([name, call ? call.input : id, resultText(content).replace(NOISE, '')])),
+  };
+}
+
 /** Finds the same tool calls with the same results, round after round, in each conversation on its own. */
 export class Repeats {
   readonly #ignored: string[];
+  /** By message. A follow-up shares its old messages with the call before it. */
+  readonly #outcomes = new WeakMap<object, Outcome[]>();
   /** For conversations whose history the provider keeps. */
   readonly #stored = new Recent<string, { streak: Streak; calls: ToolCall[] }>(256);
 
@@ -34,7 +50,7 @@ export class Repeats {
     const stored = this.#stored.get(request.state?.id ?? '');
     const streak: Streak = structuredClone(stored?.streak) ?? { recent: [], counts: new Map(), times: 0, tools: [] };
     let calls = [...(stored?.calls ?? [])];
-    let round: [string, unknown, string][] | undefined;
+    let round: Outcome[] | undefined;
     for (const message of request.messages) {
       const tools = format.tools(message);
       if (round && tools.calls.length > 0) {
@@ -42,13 +58,15 @@ export class Repeats {
         [round, calls] = [undefined, []];
       }
       calls.push(...tools.calls);
-      for (const { id, content } of tools.results) {
+      const outcomes = this.#outcomes.get(message) ?? [];
+      if (tools.results.length > 0) this.#outcomes.set(message, outcomes);
+      for (const [i, { id, content }] of tools.results.entries()) {
         const at = calls.findIndex((call) => call.id === id);
         const [call] = at < 0 ? [] : calls.splice(at, 1);
-        const name = fromBytes(String(call?.name ?? 'a tool'));
+        const outcome = outcomes[i] ?? outcomeOf(call, id, content);
+        outcomes[i] = outcome;
         round ??= [];
-        if (!matchesAny(name, this.#ignored))
-          round.push([name, call ? call.input : id, resultText(content).replace(NOISE, '')]);
+        if (!matchesAny(outcome.name, this.#ignored)) round.push(outcome);
       }
     }
     this.#count(streak, round ?? []);
@@ -59,14 +77,14 @@ export class Repeats {
     if (id) this.#stored.set(id, { streak, calls: toolCalls });
   }
 
-  #count(streak: Streak, round: [string, unknown, string][]): void {
+  #count(streak: Streak, round: Outcome[]): void {
     streak.times = 0;
     if (round.length === 0) return;
-    const print = hash('sha1', JSON.stringify(round));
+    const print = round.map((outcome) => outcome.print).join();
     if (!streak.recent.includes(print)) streak.counts.clear();
     streak.times = (streak.counts.get(print) ?? 0) + 1;
     streak.counts.set(print, streak.times);
     streak.recent = [print, ...streak.recent.slice(0, LONGEST_CYCLE - 1)];
-    streak.tools = [...new Set(round.map(([name]) => name))];
+    streak.tools = [...new Set(round.map(({ name }) => name))];
   }
 }

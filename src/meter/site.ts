@@ -100,6 +100,11 @@ export class Site {
     return this.#hosts.some((host) => covers(host, name, port) && (secure || host.plain));
   }
 
+  /** Whether this run, or one around it, may reach no other host. */
+  isClosed(): boolean {
+    return this.#levels().some(({ options }) => options.isClosed);
+  }
+
   /** The upstream of a base-URL variable. */
   base(variable: string): URL | undefined {
     return this.#bases.get(variable);

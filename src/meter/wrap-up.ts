@@ -78,7 +78,7 @@ export class WrapUp {
   }
 
   #toolsAreSpent(): void {
-    for (let by: Account | undefined = this.#account; by; by = by.parent) {
+    for (const by of this.#account.levels) {
       const [cap, used] = [capOf(by.caps, 'toolCalls'), by.used('toolCalls')];
       if (used >= cap)
         this.windDown({

@@ -2,9 +2,10 @@ import type * as Koffi from 'koffi';
 
 const PR_SET_CHILD_SUBREAPER = 36;
 const RLIMIT_LOCKS = 10;
-const WNOHANG = 1;
+const [WNOHANG, WEXITED, WNOWAIT] = [1, 4, 0x1000000];
 
 export interface Subreaper {
+  hasChildren(): boolean;
   /** Collects an adopted orphan. By pid, because waiting for any child would steal Node's own. */
   reap(pid: number): void;
   /** Runs `spawn` with the tag, or with no tag, in the file-lock limit. Linux hands it down and never enforces it. */
@@ -19,8 +20,10 @@ export function becomeSubreaper(): Subreaper | undefined {
     const prctl = libc.func('int prctl(int, unsigned long, unsigned long, unsigned long, unsigned long)');
     const prlimit = libc.func('int prlimit(int, int, const void *, void *)');
     const waitpid = libc.func('int waitpid(int, void *, int)');
+    const waitid = libc.func('int waitid(int, int, void *, int)');
     if (prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) !== 0) return undefined;
     return {
+      hasChildren: () => waitid(0, 0, Buffer.alloc(128), WNOHANG | WEXITED | WNOWAIT) === 0,
       reap: (pid) => void waitpid(pid, null, WNOHANG),
       withTag(tag, spawn) {
         const own = new BigUint64Array(2);

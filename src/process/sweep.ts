@@ -19,6 +19,8 @@ export interface SweepOptions {
   skip?(proc: Proc): boolean;
   /** Skips to SIGKILL once it returns true. */
   isUrgent?(): boolean;
+  /** Whether the last call of `find` can have missed nothing. */
+  isConclusive?(): boolean;
 }
 
 /**
@@ -27,13 +29,17 @@ export interface SweepOptions {
  */
 export async function sweep(
   find: () => Proc[],
-  { first, killAfterMs, skip, isUrgent }: SweepOptions,
+  { first, killAfterMs, skip, isUrgent, isConclusive }: SweepOptions,
 ): Promise<number[]> {
   const startedAt = Date.now();
   const hadTerm = new Set<number>();
   let sent: NodeJS.Signals | undefined;
   // One pass can miss a child that is forked while its parent exits, so it takes two empty ones.
-  for (let pause = 2, procs = find(); procs.length > 0 || (procs = find()).length > 0; procs = find()) {
+  const scan = (): Proc[] => {
+    const found = find();
+    return found.length > 0 || isConclusive?.() ? found : find();
+  };
+  for (let pause = 2, procs = scan(); procs.length > 0; procs = scan()) {
     const elapsed = Date.now() - startedAt;
     if (elapsed > killAfterMs + GIVE_UP_AFTER_MS && sent === 'SIGKILL') return procs.map(({ pid }) => pid);
     let due = first;

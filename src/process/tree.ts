@@ -1,7 +1,6 @@
-import type { ChildProcess } from 'node:child_process';
+import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
 import { pipeline } from 'node:stream';
-import { execa, type Options } from 'execa';
 import { errorCode } from '../core/errors.ts';
 import { cannotRun, type Launch, type Outcome, shellCode } from './launch.ts';
 import { becomeSubreaper } from './linux.ts';
@@ -26,11 +25,13 @@ export class ProcessTree {
   #leader: ChildProcess | undefined;
   #sweeping: Promise<number[]> | undefined;
   #isUrgent = false;
+  /** The last scan met a zombie. Under a subreaper, a parent that exits during a scan always leaves one. */
+  #sawExit = false;
   #reaping: NodeJS.Timeout | undefined;
 
   constructor(killAfterMs: number, leftovers: string[]) {
     this.#killAfterMs = killAfterMs;
-    this.#hasBystanders = listProcesses().some(({ parent }) => parent === process.pid);
+    this.#hasBystanders = this.#subreaper?.hasChildren() ?? false;
     // Untagged, so that it outlives the sweep of an outer run's watchdog.
     this.#watchdog = this.#withTag(undefined, () => startWatchdog({ tag: this.#tag, killAfterMs, leftovers }));
     this.helpers.add(this.#watchdog.pid);
@@ -45,23 +46,25 @@ export class ProcessTree {
   launch({ command: [file = '', ...args], env, stdin, onStatus }: Launch): Promise<Outcome> {
     const isStream = typeof stdin === 'object' && !('file' in stdin);
     const fd = typeof stdin === 'object' && 'file' in stdin ? openSync(stdin.file, 'r') : undefined;
-    const input = isStream ? 'pipe' : (fd ?? stdin ?? 'inherit');
-    const options = {
-      stdio: [input, 'inherit', 'inherit', ...(onStatus ? ['pipe'] : [])],
+    const options: SpawnOptions = {
+      stdio: [
+        isStream ? 'pipe' : (fd ?? (stdin ? 'ignore' : 'inherit')),
+        'inherit',
+        'inherit',
+        onStatus ? 'pipe' : 'ignore',
+      ],
       env: { ...env, BUDGET_TREE: [env.BUDGET_TREE, this.#tag].filter(Boolean).join() },
-      extendEnv: false,
       detached: !this.sharesTerminal,
-      cleanup: false,
-      buffer: false,
-      reject: false,
-    } as Options;
-    const child = this.#withTag(this.#tag, () => execa(file, args, options));
-    if (fd !== undefined) closeSync(fd);
-    this.#leader = child as ChildProcess;
-    if (child.pid === undefined) return child.then((result) => ({ failure: cannotRun(file, errorCode(result)) }));
-    if (isStream && child.stdin) pipeline(stdin, child.stdin, () => {});
-    if (onStatus) this.#leader.stdio[3]?.on('data', (chunk) => onStatus(String(chunk)));
-    return new Promise((resolve) => child.once('exit', (code, name) => resolve({ code: shellCode(code, name) })));
+    };
+    return new Promise<Outcome>((resolve, reject) => {
+      // Not execa: none of its features apply here, and loading it adds a seventh to the start-up time.
+      const child = this.#withTag(this.#tag, () => spawn(file, args, options));
+      this.#leader = child.on('error', reject).once('exit', (code, name) => resolve({ code: shellCode(code, name) }));
+      if (isStream && child.stdin) pipeline(stdin, child.stdin, () => {});
+      child.stdio?.[3]?.on('data', (chunk) => onStatus?.(String(chunk)));
+    })
+      .catch((error) => ({ failure: cannotRun(file, errorCode(error)) }))
+      .finally(() => fd === undefined || closeSync(fd));
   }
 
   /** Sends a signal to the command alone. */
@@ -82,6 +85,7 @@ export class ProcessTree {
       killAfterMs: this.#killAfterMs,
       skip: (proc) => proc.pid === leader || proc.group === group,
       isUrgent: () => this.#isUrgent,
+      isConclusive: () => this.#subreaper !== undefined && !this.#sawExit,
     }).finally(() => {
       this.#sweeping = undefined;
     });
@@ -103,8 +107,8 @@ export class ProcessTree {
     return this.#leader?.exitCode === null && this.#leader.signalCode === null ? this.#leader.pid : undefined;
   }
 
-  #withTag<Result>(tag: number | undefined, spawn: () => Result): Result {
-    return this.#subreaper ? this.#subreaper.withTag(tag, spawn) : spawn();
+  #withTag<Result>(tag: number | undefined, start: () => Result): Result {
+    return this.#subreaper ? this.#subreaper.withTag(tag, start) : start();
   }
 
   #members(): Proc[] {
@@ -116,7 +120,9 @@ export class ProcessTree {
       if (proc.parent !== process.pid || this.helpers.has(proc.pid)) return false;
       return !this.#hasBystanders || proc.state === 'zombie' || hasTag(proc, this.#tag);
     };
-    return withDescendants(listProcesses(), isRoot).filter(({ pid, parent, state }) => {
+    const members = withDescendants(listProcesses(), isRoot);
+    this.#sawExit = members.some(({ state }) => state === 'zombie');
+    return members.filter(({ pid, parent, state }) => {
       if (state === 'zombie' && parent === process.pid && pid !== leader) this.#subreaper?.reap(pid);
       return state !== 'zombie';
     });

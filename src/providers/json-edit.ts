@@ -22,7 +22,7 @@ const valueEnd = (text: string, at: number): number =>
   '"{['.includes(text.charAt(at)) ? new Nesting().end(text, at) : skip(/[^\s,\]}]+/y, text, at);
 
 /** The members of the well-formed object or array that opens at `open`. */
-function members(text: string, open: number): Member[] {
+export function membersOf(text: string, open: number): Member[] {
   const found: Member[] = [];
   for (let start = skip(/\s*/y, text, open + 1); !']}'.includes(text.charAt(start)); ) {
     const keyEnd = text[open] === '{' ? valueEnd(text, start) : start;
@@ -44,7 +44,7 @@ function apply(text: string, at: number, path: Edit['path'], value: Json): strin
   }
   // Most edits add a key that appears nowhere, which needs no scan of a long prompt.
   const isNew = typeof key === 'string' && !text.includes(key, at);
-  const found = isNew ? [] : members(text, at);
+  const found = isNew ? [] : membersOf(text, at);
   const member = found.findLast((each) => each.key === key);
   if (member) return apply(text, member.valueStart, rest, value);
   const entry = (typeof key === 'string' ? `"${key}":` : '') + nest(rest, value);
@@ -64,7 +64,7 @@ export function editJson(text: string, edits: Edit[]): string {
 
 /** The members of a JSON object that `keys` names, as they were written, without the braces. */
 export function pickJson(text: string, keys: readonly string[]): string {
-  return members(text, text.indexOf('{'))
+  return membersOf(text, text.indexOf('{'))
     .filter(({ key }) => keys.includes(key as string))
     .map(({ start, end }) => text.slice(start, end))
     .join(',');

@@ -32,7 +32,16 @@ export function walk(value: Json, visit: (node: Json) => unknown): void {
   else if (!visit(value)) for (const key in value) walk(value[key], visit);
 }
 
-/** Where a JSON object or array ends, found across any number of pieces. */
+const STRUCTURE = /["[\]{}]/g;
+
+/** Whether an odd number of backslashes stands right before `at`, counting none before `from`. */
+export function isEscaped(text: string, at: number, from = 0): boolean {
+  let before = at;
+  while (before > from && text.charCodeAt(before - 1) === 0x5c) before--;
+  return (at - before) % 2 === 1;
+}
+
+/** Where a JSON string, object or array ends, found across any number of pieces. */
 export class Nesting {
   #depth = 0;
   #inString = false;
@@ -40,16 +49,25 @@ export class Nesting {
 
   /** The index just past the value that is open or starts at `from`, or -1 if `piece` ends first. */
   end(piece: string, from: number): number {
-    const next = /["\\[\]{}]/g;
-    next.lastIndex = this.#escaped ? from + 1 : from;
+    let at = this.#escaped ? from + 1 : from;
     this.#escaped = false;
-    for (let match = next.exec(piece); match; match = next.exec(piece)) {
-      const [mark] = match;
-      if (mark === '\\') this.#escaped = ++next.lastIndex > piece.length;
-      else if (mark === '"') this.#inString = !this.#inString;
-      else if (!this.#inString) this.#depth += mark === '{' || mark === '[' ? 1 : -1;
-      if (this.#depth === 0 && !this.#inString) return next.lastIndex;
-    }
-    return -1;
+    do {
+      if (this.#inString) {
+        let quote = piece.indexOf('"', at);
+        while (quote >= 0 && isEscaped(piece, quote, at)) quote = piece.indexOf('"', quote + 1);
+        this.#escaped = quote < 0 && isEscaped(piece, piece.length, at);
+        if (quote < 0) return -1;
+        this.#inString = false;
+        at = quote + 1;
+      } else {
+        STRUCTURE.lastIndex = at;
+        if (!STRUCTURE.test(piece)) return -1;
+        at = STRUCTURE.lastIndex;
+        const mark = piece[at - 1];
+        if (mark === '"') this.#inString = true;
+        else this.#depth += mark === '{' || mark === '[' ? 1 : -1;
+      }
+    } while (this.#inString || this.#depth > 0);
+    return at;
   }
 }

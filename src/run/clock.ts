@@ -1,17 +1,18 @@
 import { uptime } from 'node:os';
-import { type Account, WARN_AT } from '../core/account.ts';
+import type { Account } from '../core/account.ts';
+import { WARN_AT } from '../core/announcer.ts';
 
 /** Timers overflow at 24.9 days and stand still during a suspend, so none is longer than this. */
 const LONGEST_TIMER_MS = 1000;
 
-const origin = { uptimeMs: uptime() * 1000, nowMs: Number(process.hrtime.bigint()) / 1e6 };
+const startedAtUptimeMs = (uptime() - process.uptime()) * 1000;
 let suspendedMs = 0;
 
 /** Milliseconds that never go back, and that go on while the machine sleeps. */
-export const now = (): number => Number(process.hrtime.bigint()) / 1e6 - origin.nowMs + suspendedMs;
+export const now = (): number => process.uptime() * 1000 + suspendedMs;
 
 function noticeSuspend(): void {
-  const missed = uptime() * 1000 - origin.uptimeMs - now();
+  const missed = uptime() * 1000 - startedAtUptimeMs - now();
   if (missed > 2000) suspendedMs += missed;
 }
 
@@ -59,7 +60,7 @@ export class Clock {
       this.#rules.terminate();
       return;
     }
-    account.warnIfNear('time');
+    account.announcer.warnIfNear('time');
     const warnIn = (account.caps.time ?? 0) * WARN_AT - account.used('time');
     this.#arm(Math.min(dueIn, warnIn > 0 ? warnIn : Infinity, LONGEST_TIMER_MS));
   }

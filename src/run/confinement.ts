@@ -24,5 +24,10 @@ export function confine(spec: Spec, outer: Site, knownPools: PoolSpec[]): Spec {
       hint: "Define it in the outer run's config.",
     });
   }
-  return { ...spec, pool, plan: spec.plan && { ...spec.plan, hosts: spec.plan.hosts.filter(isKnown) } };
+  return {
+    ...spec,
+    pool,
+    poolStore: undefined,
+    plan: spec.plan && { ...spec.plan, hosts: spec.plan.hosts.filter(isKnown) },
+  };
 }

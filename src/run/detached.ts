@@ -1,8 +1,8 @@
-import { fork, type StdioOptions } from 'node:child_process';
 import { resolve } from 'node:path';
+import type * as Execa from 'execa';
 import { OPTION_NAMES, OPTIONS, type Options } from '../config/options.ts';
 import type { Flags } from '../config/settings.ts';
-import { failed, interrupted, WAS_KILLED } from '../core/ending.ts';
+import { type Ending, failed, interrupted, WAS_KILLED } from '../core/ending.ts';
 import { explain, UserError } from '../core/errors.ts';
 import type { Caps } from '../core/limits.ts';
 import { suggest } from '../core/names.ts';
@@ -70,31 +70,34 @@ function orderOf(
  * Runs a command under a budget, as `budget run` does, and resolves to its report whatever the ending.
  * The run has a process of its own, so this one's signals and children are left alone.
  */
-export function run(command: string[], options: RunOptions = {}): Promise<Report> {
+export async function run(command: string[], options: RunOptions = {}): Promise<Report> {
   const { cwd, env = process.env, stdio = 'inherit', signal, onEvent } = options;
+  const without = (ending: Ending): Report => reportWithoutRun([command].flat().map(String), env, ending);
   const aborted = interrupted('the run was aborted', 15);
-  const words = [command].flat().map(String);
-  return new Promise<Report>((done, fail) => {
+  let report: Report | undefined;
+  try {
     const order = orderOf(command, options);
-    if (signal?.aborted) return done(reportWithoutRun(words, env, aborted));
-    const streams = [0, 1, 2].map((fd) => (Array.isArray(stdio) ? (stdio[fd] ?? 'inherit') : stdio));
-    const child = fork(installed('bin', 'budget.cjs'), [], {
+    const { execaNode } = await import('execa');
+    if (signal?.aborted) return without(aborted);
+    // budget needs its time to end the command, and notices by itself if this process goes away.
+    const ending = { cancelSignal: signal, forceKillAfterDelay: false, cleanup: false, reject: false };
+    const child = execaNode(installed('bin', 'budget.cjs'), {
       cwd,
       env,
-      execArgv: [],
-      stdio: [...streams, 'ipc'] as StdioOptions,
-    });
-    const abort = (): unknown => child.kill('SIGTERM');
-    let report: Report | undefined;
-    signal?.addEventListener('abort', abort);
+      extendEnv: false,
+      nodeOptions: [],
+      stdio,
+      serialization: 'json',
+      ...ending,
+    } as Execa.Options);
     child.on('message', (update: Update) => {
       if (update.type === 'report') report = update.report;
       else onEvent?.(update);
     });
-    child.on('error', fail).on('close', () => {
-      signal?.removeEventListener('abort', abort);
-      done(report ?? reportWithoutRun(words, env, signal?.aborted ? aborted : WAS_KILLED));
-    });
-    child.send(order, () => {});
-  }).catch((error) => reportWithoutRun(words, env, failed(explain(error))));
+    if (child.pid) child.send(order, () => {});
+    const { shortMessage } = await child;
+    return report ?? without(signal?.aborted ? aborted : child.pid ? WAS_KILLED : failed(String(shortMessage)));
+  } catch (error) {
+    return without(failed(explain(error)));
+  }
 }

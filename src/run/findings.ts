@@ -18,5 +18,5 @@ export function checkMetered(account: Account, { capsSpending }: Spec, tunnelled
   return ending;
 }
 
-export const agentBehind = ({ outbound, text }: Arrival): Agent | undefined =>
-  AGENTS.find(({ sign }) => sign.test(`${outbound.headers['user-agent']}\n${text}`));
+export const agentBehind = ({ outbound, bytes }: Arrival): Agent | undefined =>
+  AGENTS.find(({ sign }) => sign.test(`${outbound.headers['user-agent']}\n${bytes.toString('latin1', 0, 65_536)}`));

@@ -100,11 +100,11 @@ export function createBudget(options: BudgetOptions): Budget {
     exhausted: () => account.ending?.stop?.limit ?? LIMIT_NAMES.find(isOut) ?? null,
     left: () => mapAmounts(account.left(), toPublic),
     report() {
-      const { caps, tally, notices } = account;
+      const { caps, tally, announcer } = account;
       return buildReport(head, account.ending ?? DONE, {
         caps,
         tally,
-        notices: [...notices],
+        notices: [...announcer.notices],
         timeMs: account.used('time'),
       });
     },

@@ -18,6 +18,8 @@ export interface Spec {
   capsSpending: boolean;
   options: Options;
   pool?: PoolSpec;
+  /** From `BUDGET_POOL_STORE`. */
+  poolStore?: string;
   prices: Record<string, StatedPrice>;
   maxOutput: Record<string, number>;
   plan?: Plan;
@@ -30,11 +32,15 @@ export type Message =
   /** End the command now. */
   | { type: 'terminate' };
 
+export type Tell = (message: Message) => void;
+
 export interface Result {
   /** The last launch's, or null if there was none. */
   agentExitCode: number | null;
   /** The ending, unless the gate has closed. */
   ending: Ending;
+  /** A loop has not reached what it was to run until, so no commit can make it `done`. */
+  missedGoal?: boolean;
 }
 
 /** The result of a run whose supervisor went away without one. */

@@ -54,9 +54,10 @@ export async function runLoop(command: string[], { until, untilSuccess }: Loop, 
       env: { BUDGET_ITERATION: String(iteration) },
     });
     agentExitCode = code ?? agentExitCode;
-    if (isHopeless(code, 'The command') || (code === 0 && untilSuccess)) break;
+    if (code === 0 && untilSuccess) return { agentExitCode, ending: DONE };
+    if (isHopeless(code, 'The command')) break;
     const failedAtOnce = code !== 0 && Date.now() - startedAt < QUICK_MS;
     backoffMs = failedAtOnce ? Math.min(backoffMs * 2 || BACKOFF_MS.first, BACKOFF_MS.most) : 0;
   }
-  return { agentExitCode, ending: exited(agentExitCode ?? 0) };
+  return { agentExitCode, ending: exited(agentExitCode ?? 0), missedGoal: hasGoal };
 }

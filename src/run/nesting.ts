@@ -4,8 +4,7 @@ import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { explain, runIsOver } from '../core/errors.ts';
 import { onLines, sendLine } from '../store/lines.ts';
-import { KILLED, type Link, type Message, type Spec } from './link.ts';
-import type { Session } from './session.ts';
+import { KILLED, type Link, type Message, type Spec, type Tell } from './link.ts';
 
 const METHODS = ['admitLaunch', 'isClosed', 'end', 'notice', 'hurry', 'finish'] as const;
 
@@ -13,11 +12,8 @@ type Request = { n: number; method: 'open' | (typeof METHODS)[number]; args: unk
 type Reply = { n: number; value?: unknown; error?: string } | { message: Message };
 
 /** The outermost process's end. */
-export function serveNested(
-  socket: Duplex,
-  open: (spec: Spec, tell: (message: Message) => void) => Promise<Session>,
-): void {
-  let opening: Promise<Session> | undefined;
+export function serveNested(socket: Duplex, open: (spec: Spec, tell: Tell) => Promise<Link>): void {
+  let opening: Promise<Link> | undefined;
   const perform = async ({ method, args }: Request): Promise<unknown> => {
     opening ??= open(args[0] as Spec, (message) => sendLine(socket, { message }));
     const session = await opening;
@@ -38,7 +34,7 @@ export function serveNested(
 }
 
 /** A nested supervisor's end. If the line breaks, the command is ended: nothing meters it any longer. */
-export async function joinParent(url: string, spec: Spec, tell: (message: Message) => void): Promise<Link> {
+export async function joinParent(url: string, spec: Spec, tell: Tell): Promise<Link> {
   const gone = runIsOver();
   if (!URL.canParse(url)) throw gone;
   const { port, pathname } = new URL(url);

@@ -11,10 +11,11 @@ import { childEnv } from '../meter/child-env.ts';
 import { maskedValues } from '../meter/mask.ts';
 import { planRouting } from '../meter/plan.ts';
 import { redactCommand, redactor } from '../report/redact.ts';
+import type { HouseRules } from './household.ts';
 import type { Link, Message, Result, Spec } from './link.ts';
 import { type Loop, runLoop } from './loop.ts';
 import { joinParent } from './nesting.ts';
-import { type HouseRules, openOutermost } from './outermost.ts';
+import { openOutermost } from './outermost.ts';
 import { Supervisor } from './supervisor.ts';
 
 export interface Job extends Pick<HouseRules, 'onUsed' | 'rehearsal'> {
@@ -31,7 +32,7 @@ export interface Job extends Pick<HouseRules, 'onUsed' | 'rehearsal'> {
 }
 
 function specOf({ command, settings, env, rehearsal }: Job): Spec {
-  const { role, caps, capsSpending, options, prices, maxOutput } = settings;
+  const { role, caps, capsSpending, options, poolStore, prices, maxOutput } = settings;
   const masks = maskedValues(env, options.mask);
   const pool = settings.pools.find(({ name }) => name === options.pool);
   const hasRule =
@@ -41,7 +42,7 @@ function specOf({ command, settings, env, rehearsal }: Job): Spec {
     ? planRouting({ env, cwd: process.cwd() }, options.hosts, limitsModels && !options.passKeys)
     : undefined;
   const shown = redactCommand(command, redactor(env, Object.values(masks)));
-  return { command: shown, role, caps, capsSpending, options, pool, prices, maxOutput, plan, masks };
+  return { command: shown, role, caps, capsSpending, options, pool, poolStore, prices, maxOutput, plan, masks };
 }
 
 function temporaryFolder(): string {
@@ -80,7 +81,11 @@ export async function run(job: Job): Promise<Report> {
   try {
     const link: Link = env.BUDGET_URL
       ? await joinParent(env.BUDGET_URL, spec, tell)
-      : await openOutermost(spec, { env, dir, pools: settings.pools, onUsed, rehearsal }, tell);
+      : await openOutermost(
+          spec,
+          { env, dir, pools: settings.pools, poolStore: settings.poolStore, onUsed, rehearsal },
+          tell,
+        );
     let result: Result;
     try {
       const duty = {

@@ -44,6 +44,8 @@ export class Supervisor implements Launcher {
       if (this.#isOver && groupHasIt) this.#hurry();
       this.stop(interrupted(`budget got ${name}`, signalNumber(name)), name, groupHasIt);
     });
+    // A fault of our own must still end the command, and leave a report.
+    process.on('uncaughtException', (error) => this.stop(failed(`budget itself failed: ${error.stack}`)));
     if (process.platform === 'linux' && !this.#tree.adoptsOrphans) {
       link.notice('weak_cleanup', 'koffi did not load, so a daemon that clears its environment can outlive the run.');
     }

@@ -19,6 +19,8 @@ export const journalDir = (stateDir: string): string => join(stateDir, 'runs');
 /** Appends a run's events to its own file, each before anything depends on it. A failure only ends the journal. */
 export class Journal {
   #fd: number | undefined;
+  #unwritten = '';
+  readonly #held = new Set<number>();
   readonly #onError: (error: unknown) => void;
 
   constructor(stateDir: string, id: string, onError: (error: unknown) => void) {
@@ -32,17 +34,28 @@ export class Journal {
   }
 
   append(event: JournalEvent, elapsedMs: number): void {
-    if (this.#fd === undefined) return;
+    const isWaiting = this.#unwritten !== '';
+    this.#unwritten += `{"t":${Math.round(elapsedMs)},${JSON.stringify(event).slice(1)}\n`;
+    if (event.type === 'hold') this.#held.add(event.n);
+    // A call's hold is on disk and errs high, so its charge need not delay the reply.
+    if (event.type !== 'charge' || !this.#held.delete(event.n)) this.#flush();
+    else if (!isWaiting) setImmediate(() => this.#flush());
+  }
+
+  close(): void {
+    this.#flush();
+    if (this.#fd !== undefined) closeSync(this.#fd);
+    this.#fd = undefined;
+  }
+
+  #flush(): void {
+    const text = this.#unwritten;
+    this.#unwritten = '';
     try {
-      writeFileSync(this.#fd, `{"t":${Math.round(elapsedMs)},${JSON.stringify(event).slice(1)}\n`);
+      if (text && this.#fd !== undefined) writeFileSync(this.#fd, text);
     } catch (error) {
       this.close();
       this.#onError(error);
     }
-  }
-
-  close(): void {
-    if (this.#fd !== undefined) closeSync(this.#fd);
-    this.#fd = undefined;
   }
 }

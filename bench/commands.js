@@ -1,0 +1,171 @@
+import { spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { run } from '../dist/index.js';
+import { BIN, CAPS, dir, env, firstLine, median, memoryMb, race, row, start, startRun } from './rig.js';
+
+const NODE = [process.execPath, '-e', '0'];
+const budget = (...args) => [process.execPath, BIN, ...args];
+
+/** Returns a function that runs a command to its end, and fails unless it succeeds. */
+const command =
+  ([file, ...args], more = {}, cwd = dir) =>
+  () => {
+    const { status, stderr } = spawnSync(file, args, {
+      cwd,
+      env: { ...env, ...more },
+      stdio: ['ignore', 'ignore', 'pipe'],
+    });
+    if (status !== 0) throw new Error(`${args.join(' ')}: ${stderr}`);
+  };
+
+async function againstNode(rounds, entries) {
+  const ms = await race({ node: command(NODE), ...Object.fromEntries(entries) }, rounds);
+  for (const [name, , most] of entries)
+    row(name, ms[name], 'ms', {
+      against: ['`node -e 0`', ms.node],
+      ratio: ms[name] / ms.node,
+      target: most && ['at most', most],
+    });
+  return ms;
+}
+
+export async function startup() {
+  const project = join(dir, 'project');
+  mkdirSync(project);
+  writeFileSync(join(project, '.budgetrc.json'), readFileSync(join(BIN, '../../.budgetrc.example.json')));
+  writeFileSync(join(dir, 'pooled.json'), JSON.stringify({ pool: 'p', pools: { p: { per: 'day', cost: 5 } } }));
+  writeFileSync(join(dir, 'caps.yaml'), 'limits:\n  steps: 5\n');
+  const outer = await startRun([]);
+  const once = (...flags) => budget('run', ...CAPS, ...flags, '--', 'true');
+  await againstNode(40, [
+    ['`budget run -- true`', command(once()), 3],
+    ['… with a JSON config', command(once(), {}, project)],
+    ['… with a YAML config', command(once('--config', 'caps.yaml'))],
+    ['… with a SQLite pool', command(once('--config', 'pooled.json'))],
+    ['… inside another run', command(['budget', ...once().slice(2)], outer.env)],
+    ...(spawnSync('bwrap', ['--version']).status === 0 ? [['… with `--sandbox`', command(once('--sandbox'))]] : []),
+    ["… by the library's `run`", () => run(['true'], { cwd: dir, env, limits: { cost: 1 } })],
+    ['`budget loop`, 20 launches', command(budget('loop', ...CAPS, '--iterations', '20', '--', 'true'))],
+    ['`budget step`', command(['budget', 'step'], outer.env), 1.5],
+    ['`budget status`', command(budget('status'))],
+    ['`budget limits`', command(budget('limits'))],
+    ['`budget pools`', command(budget('pools', '--config', 'pooled.json'))],
+    ['`budget prices MODEL`', command(budget('prices', 'gpt-5.5'))],
+    ['`budget doctor`', command(budget('doctor'))],
+  ]);
+  await outer.stop();
+  const peak = spawnSync(
+    process.execPath,
+    [BIN, 'run', ...CAPS, '--', 'sh', '-c', 'sleep 0.1; grep VmHWM /proc/$PPID/status'],
+    { cwd: dir, env },
+  );
+  row('Peak memory of `budget run`', Number(String(peak.stdout).match(/\d+/)[0]) / 1024, 'MB', {
+    target: ['at most', 60],
+  });
+}
+
+export async function supervision(_random, upstream) {
+  // The command notes when its first signal came, and the report tells when the run began.
+  const lateness = [];
+  for (let i = 0; i < 15; i++) {
+    const child = start(
+      budget(
+        'run',
+        '--quiet',
+        '--time',
+        '400ms',
+        '--report',
+        'late.json',
+        '--',
+        'node',
+        '-e',
+        "process.on('SIGINT', () => { console.log(performance.timeOrigin + performance.now()); process.exit() }); setInterval(() => {}, 1e3)",
+      ),
+      {},
+      'ignore',
+    );
+    const [line] = await Promise.all([firstLine(child), once(child, 'exit')]);
+    lateness.push(Number(line) - Date.parse(JSON.parse(readFileSync(join(dir, 'late.json'))).startedAt) - 400);
+  }
+  row('First signal after the deadline', median(lateness), 'ms', { target: ['at most', 10] });
+
+  const idle = await startRun(['--time', '1h', '--idle', '1h']);
+  const cpuMs = () =>
+    readdirSync(`/proc/${idle.pid}/task`).reduce(
+      (sum, task) => sum + Number.parseInt(readFileSync(`/proc/${idle.pid}/task/${task}/schedstat`, 'utf8'), 10) / 1e6,
+      0,
+    );
+  await sleep(1000);
+  const before = cpuMs();
+  await sleep(20_000);
+  row('An idle run', (cpuMs() - before) / 200, '% of a core', { target: ['at most', 0.5] });
+
+  const curl = ['curl', '-sf', '-o', '/dev/null', `https://localhost:${upstream.files}/gigabyte`];
+  const tunnelled = command([...curl, '--noproxy', ''], idle.env);
+  tunnelled();
+  const early = memoryMb(idle.pid, 'VmHWM');
+  const ms = await race({ direct: command(curl), tunnelled }, 5);
+  row('A 1 GB download through the tunnel', ms.tunnelled, 'ms', {
+    against: ['direct', ms.direct],
+    ratio: ms.tunnelled / ms.direct,
+    target: ['at most', 2],
+  });
+  const late = memoryMb(idle.pid, 'VmHWM');
+  row('… peak memory after 8 GB', late, 'MB', {
+    against: ['that after 1 GB', early],
+    ratio: late / early,
+    target: ['at most', 1.1],
+  });
+  await idle.stop();
+}
+
+/** Fills a home with copies of one real journal, changed to `runs` runs of about `calls` calls. */
+function fill(random, home, runs, calls) {
+  const folder = join(home, '.local/state/budget/runs');
+  rmSync(home, { recursive: true, force: true });
+  command(budget('run', '--cost', '99', '--', 'budget', 'step', '--tokens', '900', '--model', 'gpt-5.5'), {
+    HOME: home,
+  })();
+  const [name] = readdirSync(folder);
+  const [first, charge, last] = readFileSync(join(folder, name), 'utf8').trim().split('\n');
+  rmSync(join(folder, name));
+  for (let i = 0; i < runs; i++) {
+    const id = `${name.slice(0, 16)}${String(i).padStart(6, '0')}`;
+    const lines = Array.from({ length: calls }, (_, n) => {
+      const line = charge
+        .replace(/"t":\d+/, `"t":${n * 900}`)
+        .replace('"n":1', `"n":${n + 1}`)
+        .replace(/:900\b(?=,"[ico])/g, `:${Math.floor(random() * 90_000)}`);
+      return `${line.replace('"charge"', '"hold"')}\n${line}`;
+    });
+    writeFileSync(
+      join(folder, `${id}.jsonl`),
+      `${[first, ...lines, last].join('\n').replaceAll(name.slice(0, -6), id)}\n`,
+    );
+  }
+  return { HOME: home };
+}
+
+export async function history(random) {
+  const entries = (scale, most) => {
+    const [runs, calls] = [fill(random, join(dir, 'runs'), scale, 10), fill(random, join(dir, 'calls'), 1, scale)];
+    const size = scale.toLocaleString('en');
+    return [
+      [`\`budget history\`, ${size} runs`, command(budget('history'), runs), most],
+      [
+        `\`budget history --by model --csv\`, ${size} runs`,
+        command(budget('history', '--by', 'model', '--csv'), runs),
+        most,
+      ],
+      [`\`budget show\`, ${size} calls`, command(budget('show'), calls), most],
+      [`\`budget show --html\`, ${size} calls`, command(budget('show', '--html', 'page.html'), calls), most],
+    ];
+  };
+  const small = Object.values(await againstNode(7, entries(10_000, 15))).slice(1);
+  const large = await race(Object.fromEntries(entries(100_000)), 3);
+  for (const [i, [name, ms]] of Object.entries(large).entries())
+    row(name, ms, 'ms', { against: ['that for 10,000', small[i]], ratio: ms / small[i], target: ['at most', 10] });
+}

@@ -1,0 +1,146 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+
+export const path = (name) => fileURLToPath(new URL(name, import.meta.url));
+export const BIN = path('../bin/budget.cjs');
+export const dir = mkdtempSync(join(tmpdir(), 'bench-'));
+export const CAPS = ['--tokens', '900000M', '--cost', '9000000'];
+
+mkdirSync(join(dir, 'bin'));
+symlinkSync(BIN, join(dir, 'bin/budget'));
+export const env = {
+  PATH: `${dir}/bin:${dirname(process.execPath)}:/usr/local/bin:/usr/bin:/bin`,
+  HOME: dir,
+  OPENAI_API_KEY: 'dummy',
+};
+
+const children = new Set();
+process.on('exit', () => {
+  for (const child of children) child.kill('SIGKILL');
+  rmSync(dir, { recursive: true, force: true });
+});
+process.on('SIGINT', () => process.exit(130));
+
+export function start([file, ...args], more = {}, stderr = 'inherit') {
+  const child = spawn(file, args, { cwd: dir, env: { ...env, ...more }, stdio: ['pipe', 'pipe', stderr] });
+  children.add(child.on('exit', () => children.delete(child)));
+  return child;
+}
+
+export const firstLine = async (child) => (await once(createInterface({ input: child.stdout }), 'line'))[0];
+export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+export const memoryMb = (pid, field = 'VmRSS') =>
+  Number(readFileSync(`/proc/${pid}/status`, 'utf8').match(new RegExp(`${field}:\\s+(\\d+)`))[1]) / 1024;
+
+export async function timed(work) {
+  const startedAt = performance.now();
+  await work();
+  return performance.now() - startedAt;
+}
+
+/** The median of each contender, with their turns interleaved so that the machine's mood hits all alike. */
+export async function race(contenders, rounds, prepare = () => {}) {
+  const names = Object.keys(contenders);
+  const times = names.map(() => []);
+  for (let round = -Math.ceil(rounds / 4); round < rounds; round++) {
+    const input = prepare();
+    const shift = Math.abs(round) % names.length;
+    for (const i of names.map((_, n) => (n + shift) % names.length)) {
+      const ms = await timed(() => contenders[names[i]](input));
+      if (round >= 0) times[i].push(ms);
+    }
+  }
+  return Object.fromEntries(names.map((name, i) => [name, median(times[i])]));
+}
+
+export async function startUpstream() {
+  const pem = join(dir, 'upstream.pem');
+  const options =
+    '-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench -addext subjectAltName=DNS:localhost';
+  execFileSync('openssl', ['req', ...options.split(' '), '-keyout', `${pem}.key`, '-out', `${pem}.crt`], {
+    stdio: 'ignore',
+  });
+  writeFileSync(pem, readFileSync(`${pem}.key`, 'utf8') + readFileSync(`${pem}.crt`, 'utf8'));
+  env.SSL_CERT_FILE = `${pem}.crt`;
+  return {
+    ...JSON.parse(await firstLine(start([process.execPath, path('upstream.js'), pem]))),
+    ca: readFileSync(`${pem}.crt`),
+  };
+}
+
+/** Starts a run, `depth` levels deep, whose command prints its environment and waits. */
+export async function startRun(flags, more = {}, depth = 1) {
+  const levels = Array.from({ length: depth }, () => ['budget', 'run', '--quiet', ...CAPS, ...flags, '--']).flat();
+  const child = start(
+    [...levels, 'node', '-e', 'console.log(JSON.stringify(process.env)); process.stdin.resume()'],
+    more,
+  );
+  const stop = async () => {
+    child.stdin.end();
+    await once(child, 'exit');
+  };
+  return { pid: child.pid, env: JSON.parse(await firstLine(child)), stop };
+}
+
+/** Starts a server on a free loopback port. */
+export async function serve(command, more) {
+  const probe = createServer().listen(0, '127.0.0.1');
+  await once(probe, 'listening');
+  const { port } = probe.address();
+  await once(probe.close(), 'close');
+  const child = start(command(port), more, 'ignore');
+  child.stdout.resume();
+  await once(child, 'spawn');
+  for (let tries = 0; tries < 300; tries++) {
+    const socket = connect(port, '127.0.0.1');
+    if (
+      await once(socket, 'connect').then(
+        () => socket.destroy(),
+        () => sleep(50),
+      )
+    )
+      return port;
+  }
+  throw new Error(`${command(port)[0]} did not start`);
+}
+
+/** Installs the peer once, outside the project's dependencies. */
+export function installPortkey() {
+  const home = path('../node_modules/.cache/bench-peers');
+  const main = join(home, 'node_modules/@portkey-ai/gateway/build/start-server.js');
+  if (existsSync(main)) return main;
+  mkdirSync(home, { recursive: true });
+  // Without these two versions, it fails every stream.
+  const overrides = { '@hono/node-server': '1.13.8', '@hono/node-ws': '1.2.0' };
+  writeFileSync(
+    join(home, 'package.json'),
+    JSON.stringify({ dependencies: { '@portkey-ai/gateway': '1.15.2' }, overrides }),
+  );
+  execFileSync('npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'], {
+    cwd: home,
+    stdio: ['ignore', 2, 2],
+  });
+  return main;
+}
+
+const figure = (value) =>
+  Math.abs(value) >= 100
+    ? Math.round(value).toLocaleString('en')
+    : Number(value.toPrecision(2 + (Math.abs(value) >= 1)));
+
+/** Prints one row. A target is `['at most' | 'at least', number]`, and applies to `ratio`, or else to `value`. */
+export function row(name, value, unit, { against, ratio, target } = {}) {
+  const judged = ratio ?? value;
+  const isMet = target && (target[0] === 'at most' ? judged <= target[1] : judged >= target[1]);
+  const compared = against ? `${figure(ratio)} × ${against[0]} (${figure(against[1])} ${unit})` : '';
+  console.log(
+    `| ${name} | ${figure(value)} ${unit} | ${compared} | ${target ? `${target.join(' ')}${against ? ' ×' : ''}: ${isMet ? 'met' : '**missed**'}` : ''} |`,
+  );
+}
