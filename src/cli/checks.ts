@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { AGENTS, agentConfigs } from '../config/agents.ts';
@@ -30,6 +30,9 @@ const STORED_LOGINS = [
   '.local/share/opencode/auth.json',
   '.pi/agent/auth.json',
 ];
+
+const holdsSomething = (file: string): boolean =>
+  (statSync(file, { throwIfNoEntry: false })?.size ?? 0) > '{}\n'.length;
 
 async function check(
   topic: string,
@@ -93,7 +96,7 @@ function waysAround({ options }: Settings): Finding[] {
         'Move the key to the environment, or use --sandbox.',
       );
   }
-  for (const file of STORED_LOGINS.map((name) => join(homedir(), name)).filter((path) => existsSync(path))) {
+  for (const file of STORED_LOGINS.map((name) => join(homedir(), name)).filter(holdsSomething)) {
     add(
       'note',
       `${file} holds a login, so a call that skips the meter is billed.`,

@@ -29,7 +29,7 @@ function describe({ limit, scope, cap, used, asked }: Stop): string {
   const head = `${owner} cap of ${show(limit, cap)} on ${label}`;
   if (kind === 'clock') return `${head} was reached`;
   if (kind === 'peak') return `${head} would be passed: the next call makes it ${show(limit, Math.max(asked, used))}`;
-  const need = asked > 0 && used < cap ? `, and the next step needs ${show(limit, asked)}` : '';
+  const need = asked > 0 && used < cap ? `, and the next step could take ${show(limit, asked)}` : '';
   return `${head} ran out: ${show(limit, used)} used${need}`;
 }
 

@@ -14,7 +14,7 @@ h1 { margin: 0; color: var(--stop); font-size: 26px } h1.done, h1.running { colo
 p { margin: 4px 0 } code, td { overflow-wrap: anywhere } small, th, .soft { color: var(--soft); font-weight: normal }
 .row { display: grid; gap: 12px; grid-template-columns: repeat(auto-fit, minmax(min(var(--least), 100%), 1fr)) }
 section { margin-top: 12px; padding: 12px 16px; background: var(--card); border: 1px solid var(--rule); border-radius: 8px; overflow-x: auto }
-b { font-size: 22px } table { width: 100%; border-collapse: collapse } th, td { padding: 4px 12px 4px 0; text-align: left } td { border-top: 1px solid var(--rule) }
+b { font-size: 22px } small { white-space: nowrap } table { width: 100%; border-collapse: collapse } th, td { padding: 4px 12px 4px 0; text-align: left } td { border-top: 1px solid var(--rule) }
 .n { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 .bar { min-width: 80px; height: 6px; margin: 4px 0; background: var(--rule); border-radius: 3px } .bar i { display: block; height: 6px; background: var(--ink); border-radius: 3px } .out i { background: var(--stop) }
 svg text { fill: var(--soft); font-size: 13px } svg text.cap { fill: var(--stop) } path { fill: none } .grid { stroke: var(--rule) }

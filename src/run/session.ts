@@ -150,7 +150,8 @@ export class Session implements Link {
       ending = checkMetered(account, this.#spec, [...site.unlisted], ending);
     }
     const wasStopped = ending.stop !== null || ending.reason === 'interrupted';
-    if (wasStopped && this.#agent) account.notice('resume', `To resume the agent: ${this.#agent.resume}`);
+    if (wasStopped && this.#agent && records.hasMetered)
+      account.notice('resume', `To resume the agent: ${this.#agent.resume}`);
     account.end(ending);
     const report = records.close(ending, { timeMs, agentExitCode, children });
     for (const cleanup of this.#cleanups.reverse()) await cleanup();
