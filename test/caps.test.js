@@ -285,3 +285,88 @@ test('a provider that answers 429 for ever costs its steps and nothing else', as
   expect([run.bill.length, report.used.cost, report.models['claude-sonnet-4-5'].failed]).toEqual([20, 0, 20]);
   expect(noticeCodes(report)).toContain('failed_call');
 });
+
+describe('a run stops no earlier than it must', () => {
+  const events = (list) => ({
+    raw: (response) => response.end(list.map((event) => `data: ${JSON.stringify(event)}\n\n`).join('')),
+  });
+
+  test('when the host cuts an answer at a limit of its own', async () => {
+    const run = await metered(
+      '--tokens 100k',
+      events([{ choices: [{ finish_reason: 'length' }], usage: { prompt_tokens: 9, completion_tokens: 4096 } }]),
+    );
+    await run.call('chat', { stream: true });
+    expect((await run.finish()).report.reason).toBe('done');
+  });
+
+  test('when the cap is raised while a shortened call is out', async () => {
+    const wait = latch();
+    const run = await metered('--tokens 5000', { wait, output: 9000 });
+    const reply = run.call('anthropic', { cap: 9000 });
+    await expect.poll(() => run.bill.length).toBe(1);
+    await run.budget(`set ${run.env.BUDGET_RUN} --tokens 1M`);
+    wait.open();
+    await reply;
+    expect((await run.finish()).report.reason).toBe('done');
+  });
+
+  test('when an answer that fits is long in bytes', async () => {
+    const text = 'длинное '.repeat(100);
+    const chunk =
+      `data: ${JSON.stringify({ choices: [{ delta: { reasoning: text, reasoning_details: [{ text }] } }] })}\n\n`.replace(
+        /[а-я]/g,
+        (letter) => `\\u0${letter.charCodeAt(0).toString(16)}`,
+      );
+    const raw = async (response) => {
+      for (let i = 0; i < 50; i++) await new Promise((resolve) => response.write(chunk, () => setImmediate(resolve)));
+      events([{ choices: [], usage: { prompt_tokens: 9, completion_tokens: 7000 } }]).raw(response);
+    };
+    const run = await metered('--tokens 10k', { raw });
+    await run.call('chat', { stream: true, extra: { web_search_options: {} } });
+    expect((await run.finish()).report).toMatchObject({ reason: 'done', used: { tokens: 7009 } });
+  });
+
+  test('when tool calls were meant for a client that has gone', async () => {
+    const wait = latch();
+    const run = await metered('--tool-calls 2', { wait, tools: 3 });
+    const controller = new AbortController();
+    const reply = run.call('anthropic', { request: { signal: controller.signal } }).catch(() => {});
+    await expect.poll(() => run.bill.length).toBe(1);
+    controller.abort();
+    await reply;
+    await run.status();
+    wait.open();
+    expect((await run.finish()).report).toMatchObject({ reason: 'done', used: { steps: 1, toolCalls: 0 } });
+  });
+});
+
+test('Responses tool calls that share an index are each counted', async () => {
+  const frame = (type, id) =>
+    `data: ${JSON.stringify({ type: `response.output_item.${type}`, output_index: 0, item: { type: 'function_call', call_id: id } })}\n\n`;
+  const run = await metered('--tool-calls 1', {
+    raw: (response) => response.end(['a', 'b', 'c'].map((id) => frame('added', id) + frame('done', id)).join('')),
+  });
+  expect((await run.call('responses', { stream: true })).text).toBe(frame('added', 'a') + frame('done', 'a'));
+});
+
+test('the same result with no id counts again in another conversation', async () => {
+  const run = await metered('--tool-bytes 1M');
+  const result = { role: 'user', parts: [{ functionResponse: { name: 'read', response: 'x'.repeat(1000) } }] };
+  for (const text of ['a', 'b', 'b']) {
+    const first = { role: 'user', parts: [{ text }] };
+    for (const contents of [[first], [first, result]]) await run.call('gemini', { extra: { contents } });
+  }
+  expect((await run.finish()).report.used.toolBytes).toBe(3000);
+});
+
+test("a gateway's thinking budget follows a lowered cap, and a cap of 0 is never raised", async () => {
+  const run = await metered('--tokens 8000');
+  await run.call('chat', {
+    model: 'anthropic/claude-sonnet-4.5',
+    extra: { max_tokens: 32_000, reasoning: { max_tokens: 16_000 } },
+  });
+  await run.call('anthropic', { cap: 0 });
+  const [{ body: chat }, { body: warming }] = run.bill;
+  expect([chat.reasoning.max_tokens < chat.max_tokens, warming.max_tokens]).toEqual([true, 0]);
+});

@@ -175,3 +175,21 @@ test('text from commands and models stays text everywhere', async () => {
   expect(space.read('summary.md')).toContain('| cost | $0.25 | $1.00 |');
   expect(space.read('output')).toBe('reason=error\nsteps=1\ntokens=9\ncost=0.25\n');
 });
+
+test('a killed run still shows the runs inside it, and pruning takes them too', async () => {
+  const space = workspace();
+  await space.run('--steps 9', 'budget run --role worker -- budget step --tokens 50; kill -9 $PPID');
+  expect((await space.json('history --by role')).at(-1)).toMatchObject({ role: 'worker', tokens: 50 });
+  await space.budget('history prune --keep 0');
+  expect(readdirSync(space.path(RUNS))).toEqual([]);
+});
+
+test.each([[['OPENAI_API_KEY=s3cr3t-value', 'claude']], [['agent --api-key s3cr3t-value']]])(
+  'a key in the mistyped command %j is masked too',
+  async (command) => {
+    const space = workspace();
+    const result = await space.run('', command);
+    expect(result.code).toBe(127);
+    expect(JSON.stringify(result) + space.read(`${RUNS}/${result.report.id}.jsonl`)).not.toContain('s3cr3t');
+  },
+);

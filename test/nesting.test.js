@@ -124,3 +124,10 @@ test('a run cannot start inside one that is over', async () => {
     stderr: expect.stringContaining('is over'),
   });
 });
+
+test("a child that is the first to hide a key still sends it to the parent's gateway", async () => {
+  const space = await stage();
+  space.write('call.sh', curlCall());
+  await space.run('--role foreground', 'budget run --steps 3 -- sh call.sh');
+  expect(space.upstream.requests[0].headers['x-api-key']).toBe(KEYS.ANTHROPIC_API_KEY);
+});

@@ -209,3 +209,23 @@ test('budget estimate shows its arithmetic', async () => {
   ).toMatchObject({ tokens: 11_000, cost: 0.045 });
   expect((await space.budget('estimate --steps 5 --tokens-per-step 2000')).code).toBe(125);
 });
+
+test('a tier that the account applies to "auto" is held from then on', async () => {
+  const raw = (response, { raw: body }) =>
+    json({
+      service_tier: 'priority',
+      usage: { input_tokens: 9, output_tokens: Math.min(JSON.parse(body).max_output_tokens, 4000) },
+    }).raw(response);
+  const run = await metered('--cost 0.50', { raw });
+  for (let i = 0; i < 2; i++)
+    await run.call('responses', { model: 'gpt-6-astra', cap: 4000, extra: { service_tier: 'auto' } });
+  expect((await run.finish()).report.used.cost).toBeLessThanOrEqual(0.5);
+});
+
+test("a regional Bedrock model that only its maker's price covers gets the surcharge", async () => {
+  const run = await metered('--cost 9', json({ usage: { inputTokens: 1000 } }));
+  await run.https('https://bedrock-runtime.us-east-1.amazonaws.com/model/us.anthropic.claude-sonnet-5-6/converse', {
+    body: {},
+  });
+  expect((await run.finish()).report.used.cost).toBe(0.0022);
+});

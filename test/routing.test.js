@@ -350,17 +350,58 @@ describe('other ways to connect', () => {
     ]);
   });
 
-  test('a background response is charged its hold, then its usage, once', async () => {
+  test('a background response is charged its usage once, however often it is polled', async () => {
     const done = { status: 'completed', output: [{ type: 'function_call', call_id: 'a', name: 'f' }], ...claude };
     const run = await metered('--tokens 50k', ({ method }) =>
       json({ id: 'resp_1', background: true, ...(method === 'POST' ? { status: 'queued', usage: null } : done) }),
     );
     await run.call('responses', { cap: 5000, extra: { background: true } });
-    expect((await run.status()).used.tokens).toBeGreaterThan(5000);
     for (let i = 0; i < 2; i++) await send(`${run.env.OPENAI_BASE_URL}/responses/resp_1`, { method: 'GET' });
     expect((await run.finish()).report).toMatchObject({
       estimated: false,
       used: { steps: 1, tokens: 120, toolCalls: 1 },
     });
+  });
+
+  test('a background response that is not polled makes the next call wait, and in the end costs its hold', async () => {
+    const run = await metered('--tokens 9000', ({ method }) =>
+      json({
+        id: 'resp_1',
+        background: true,
+        ...(method === 'POST' ? { status: 'queued' } : { status: 'completed', ...claude }),
+      }),
+    );
+    for (let i = 0; i < 2; i++)
+      expect((await run.call('responses', { cap: 5000, extra: { background: true } })).status).toBe(200);
+    const { report } = await run.finish();
+    expect([report.reason, report.estimated, report.used.outputTokens]).toEqual(['done', true, 5020]);
+  });
+});
+
+test('credentials in a base URL reach its gateway, and not the command', async () => {
+  const space = await stage();
+  const run = await space.open('--steps 5', { env: { OPENAI_BASE_URL: space.upstream.url.replace('//', '//me:pw@') } });
+  await run.call('chat');
+  expect([space.upstream.requests[0].headers.authorization, run.env.OPENAI_BASE_URL.includes('pw@')]).toEqual([
+    `Basic ${btoa('me:pw')}`,
+    false,
+  ]);
+});
+
+test('with a model on loopback, other local requests keep their Host and their failures', async () => {
+  const space = await stage({}, NO_BASES);
+  const { stdout } = await space.run(
+    '--host localhost:2',
+    `curl -s -o /dev/null -H 'Host: app.test' ${space.upstream.url}; curl -s 127.0.0.1:1 || echo down`,
+  );
+  expect([space.upstream.requests[0].headers.host, stdout]).toEqual(['app.test', 'down\n']);
+});
+
+test.each(['HTTPS_PROXY', 'ALL_PROXY'])('a SOCKS proxy in %s is an error, and is never bypassed', async (name) => {
+  const space = await stage({}, { HTTPS_PROXY: undefined, [name]: 'socks5h://127.0.0.1:1' });
+  expect(await space.run('', 'echo started')).toMatchObject({
+    code: 125,
+    stdout: '',
+    stderr: expect.stringContaining(name),
   });
 });

@@ -55,6 +55,23 @@ describe('--wrap-up', () => {
     ]);
   });
 
+  test('an automatic cache marker moves in front of the note', async () => {
+    const run = await metered('--steps 1 --wrap-up');
+    const cache_control = { type: 'ephemeral' };
+    await run.call('anthropic', { extra: { cache_control } });
+    expect(run.bill[0].body).toMatchObject({
+      cache_control: null,
+      messages: [{ content: [{ text: 'hello', cache_control }, { type: 'text' }] }],
+    });
+  });
+
+  test('a side call does not take the last call, and one that retries for ever closes the gate', async () => {
+    const run = await metered('--steps 2 --wrap-up', { tools: 1 });
+    await talk(run, 'chat', 0);
+    for (let i = 0; i < 40; i++) expect((await run.call('chat')).status).toBe(400);
+    expect([(await run.status()).reason, run.bill.length]).toEqual(['step-budget', 1]);
+  });
+
   test('an agent that finishes early is done', async () => {
     const run = await metered('--steps 10 --wrap-up');
     await talk(run, 'chat', 0);
@@ -69,6 +86,13 @@ describe('repeats', () => {
       { role: 'assistant', tool_calls: [{ id: `call_${i}`, function: { name, arguments: '{}' } }] },
       { role: 'tool', tool_call_id: `call_${i}`, content },
     ]);
+
+  test('a history that is resumed after a stall gets a new count', async () => {
+    const run = await metered('--repeats 3');
+    for (let length = 9; length < 19; length++)
+      await run.call('chat', { extra: { messages: history(Array(length).fill(['build', 'error'])) } });
+    expect(run.bill).toHaveLength(4);
+  });
 
   test.each([
     { name: 'the same failing call', round: () => ['build', 'error'], calls: 4 },
@@ -143,6 +167,19 @@ describe('a person in the loop', () => {
     const held = run.call('anthropic');
     await run.budget(order.replace('RUN', (await run.live(isAsking)).id));
     expect([(await held).status, (await run.finish()).code]).toEqual([status, code]);
+  });
+
+  test('a question goes away with its asker', async () => {
+    const space = workspace();
+    const run = space.run(
+      '',
+      'budget approve A & until budget status | grep -q asks; do :; done; kill $!; wait; budget approve B',
+    );
+    await space.budget(`answer ${(await space.live(({ questions }) => questions.includes('B'))).id} yes`);
+    expect((await run).report).toMatchObject({
+      reason: 'done',
+      approvals: [{ answer: 'none' }, { question: 'B', answer: 'yes' }],
+    });
   });
 
   test('with nobody there, the run stops after the wait', async () => {

@@ -97,3 +97,14 @@ test('a person at the terminal approves, and the agent can read again afterwards
   shell.type('v1\n');
   await shell.sees(/deployed v1/);
 });
+
+test('a late yes does not approve the next question', async () => {
+  const script =
+    'budget approve First; echo "first $?"; until test -e go; do sleep 0.05; done; budget approve Second; echo "second $?"';
+  const shell = await running(script, 'budget run --ask-timeout 1 -- sh agent.sh');
+  await shell.sees(/first 1/);
+  shell.type('y\n');
+  await shell.sees(/y\s/);
+  shell.write('go', '');
+  expect((await shell.sees(/second (\d)/))[1]).toBe('1');
+});

@@ -27,7 +27,7 @@ export interface Ticket extends Grant {
   loweredBy?: Account;
   /** Announces that the call is leaving, so that it can be charged even if this process is killed. */
   send(model: string | undefined): void;
-  /** Settling again corrects the earlier charge. */
+  /** Only the first call counts. */
   settle(charge: Charge): Promise<void>;
   /** Hands back the hold of a call that was never sent. */
   release(): Promise<void>;
@@ -71,7 +71,8 @@ export class Account {
   /** This account, then each one around it. */
   readonly levels: Account[];
   readonly #gates: { gate: Gate; owner: Account; level: number }[];
-  readonly #serial: { last: number };
+  /** One for an outermost run and all the runs inside it. */
+  readonly #shared: { lastTicket: number; asking: number };
 
   constructor({ id, caps, now, parent, pool }: AccountOptions) {
     this.id = id;
@@ -80,7 +81,7 @@ export class Account {
     this.#startedAt = this.lastActive = now();
     this.#ledger = new Ledger(caps);
     this.levels = [this, ...(parent?.levels ?? [])];
-    this.#serial = parent ? parent.#serial : { last: 0 };
+    this.#shared = parent ? parent.#shared : { lastTicket: 0, asking: 0 };
     this.#pool = this.levels.some((level) => pool && level.#pool?.key === pool.key) ? undefined : pool;
     // Every run takes its pools last and in one order, so no two calls can wait for each other.
     const pools = this.levels.flatMap((owner, level) => (owner.#pool ? [{ gate: owner.#pool, owner, level }] : []));
@@ -113,11 +114,15 @@ export class Account {
     return name === 'idle' ? this.now() - this.lastActive : (this.#ledger.spent[name] ?? 0);
   }
 
-  /** What is left of each capped sum and of the time, at whichever level is tightest. */
+  /** What is left of each capped sum and of the time, at whichever level or pool is tightest. */
   left(): Amounts {
     const left: Amounts = {};
     for (const name of [...SUMS, 'time' as const]) {
-      const least = Math.min(...this.levels.map((level) => capOf(level.caps, name) - level.used(name)));
+      const each =
+        name === 'time'
+          ? this.levels.map((level) => capOf(level.caps, name) - level.used(name))
+          : this.#gates.map(({ gate }) => capOf(gate.caps, name) - (gate.spent[name] ?? 0));
+      const least = Math.min(...each);
       if (least !== Infinity) left[name] = Math.max(0, Math.round(least));
     }
     return left;
@@ -126,6 +131,10 @@ export class Account {
   /** Whether any cap has passed the point of warning. */
   isRunningLow(): boolean {
     return this.levels.some((level) => level.announcer.isRunningLow());
+  }
+
+  hasWaitingCall(): boolean {
+    return this.#shared.asking > 0;
   }
 
   /** The refusal that a closed gate gives, at this level or above. */
@@ -148,6 +157,7 @@ export class Account {
     for (const { gate, owner, level } of this.#gates) {
       const amounts = lessSteps(ask.amounts, prepaidAt(level));
       let refusal: Refusal | undefined | false;
+      this.#shared.asking++;
       try {
         const admission = await gate.admit({ amounts, output, step: ask.step, allowance: ask.allowance });
         if (admission.kind === 'admitted') {
@@ -162,6 +172,7 @@ export class Account {
         owner.end(failed(explain(error)));
         refusal = owner.closed();
       }
+      this.#shared.asking--;
       // The gate may have closed while this call waited.
       refusal = (ask.step && this.closed()) || refusal;
       if (refusal) {
@@ -201,10 +212,10 @@ export class Account {
   }
 
   /** Admits and settles a charge that is known in advance. Returns the ending if it was refused. */
-  async take(charge: Charge): Promise<Ending | undefined> {
+  async take(charge: Charge, gone?: AbortSignal): Promise<Ending | undefined> {
     const result = await this.admit({ amounts: charge.amounts, step: 'steps' in charge.amounts });
     if ('reason' in result) return result;
-    await result.settle(charge);
+    await (gone?.aborted ? result.release() : result.settle(charge));
     return undefined;
   }
 
@@ -271,9 +282,9 @@ export class Account {
   }
 
   #ticket(holds: Hold[], prepaidAt: (level: number) => number, payer: Account | undefined): Ticket {
-    const n = ++this.#serial.last;
+    const n = ++this.#shared.lastTicket;
     const tags = (level: number) => ({ n, prepaid: prepaidAt(level) || undefined, child: this.levels[level - 1]?.id });
-    let booked: Charge | undefined;
+    let isSettled = false;
     const ticket: Ticket = {
       output: 0,
       amounts: {},
@@ -283,16 +294,16 @@ export class Account {
         for (const [i, level] of this.levels.entries()) level.emit({ type: 'hold', amounts, model, ...tags(i) });
       },
       settle: (charge) => {
+        if (isSettled) return Promise.resolve();
+        isSettled = true;
         const settled = this.#settle(holds, (level) => lessSteps(charge.amounts, prepaidAt(level)));
         this.touch();
         for (const [i, level] of this.levels.entries()) {
-          if (booked) level.tally.add(booked, prepaidAt(i), -1);
-          else level.open--;
+          level.open--;
           level.tally.add(charge, prepaidAt(i));
           level.emit({ type: 'charge', ...tags(i), ...charge });
           level.announcer.afterCharge();
         }
-        booked = charge;
         return settled;
       },
       release: () => {

@@ -38,7 +38,7 @@ export interface Grant {
 }
 
 export interface Hold extends Grant {
-  /** Swaps the hold for what was spent. Settling again corrects the earlier figure. */
+  /** Swaps the hold for what was spent. Call it once. */
   settle(spent: Amounts): void | Promise<void>;
 }
 

@@ -41,12 +41,9 @@ export class Ledger implements Gate, Book {
 
   #hold(grant: Grant): Hold {
     accumulate(this.held, grant.amounts);
-    let booked: Amounts | undefined;
     const settle = (spent: Amounts): void => {
-      if (booked) accumulate(this.spent, booked, -1);
-      else accumulate(this.held, grant.amounts, -1);
+      accumulate(this.held, grant.amounts, -1);
       accumulate(this.spent, spent);
-      booked = spent;
       this.#wake();
     };
     return { output: grant.output, amounts: grant.amounts, lowered: grant.lowered, settle };

@@ -26,11 +26,11 @@ export class Sum {
   failed = 0;
   #unpriced = 0;
 
-  add({ amounts, estimated, failed }: Charge, sign: 1 | -1): void {
-    accumulate(this.amounts, amounts, sign);
-    if (estimated) this.estimated += sign;
-    if (failed) this.failed += sign;
-    if (amounts.cost === undefined && (amounts.tokens || amounts.inputTokens)) this.#unpriced += sign;
+  add({ amounts, estimated, failed }: Charge): void {
+    accumulate(this.amounts, amounts);
+    if (estimated) this.estimated++;
+    if (failed) this.failed++;
+    if (amounts.cost === undefined && (amounts.tokens || amounts.inputTokens)) this.#unpriced++;
   }
 
   /** The totals as reports show them. */
@@ -52,13 +52,13 @@ export class Tally {
   readonly #models = new Map<string, Sum>();
 
   /** `prepaid` steps were counted when a loop launched, so the total has them and the model does not. */
-  add(charge: Charge, prepaid = 0, sign: 1 | -1 = 1): void {
-    this.total.add(charge, sign);
-    if (prepaid) accumulate(this.total.amounts, { steps: -prepaid }, sign);
+  add(charge: Charge, prepaid = 0): void {
+    this.total.add(charge);
+    if (prepaid) accumulate(this.total.amounts, { steps: -prepaid });
     if (charge.model === undefined) return;
     const sum = this.#models.get(charge.model) ?? new Sum();
     this.#models.set(charge.model, sum);
-    sum.add(charge, sign);
+    sum.add(charge);
   }
 
   models(): Record<string, ModelUse> {

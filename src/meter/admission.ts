@@ -4,6 +4,7 @@ import { LIMITS } from '../core/limits.ts';
 import type { Bound } from './bound.ts';
 import { askFor, type Call } from './call.ts';
 import type { Counter } from './counter.ts';
+import type { Thread } from './threads.ts';
 
 export interface Admitted {
   ticket: Ticket;
@@ -12,6 +13,8 @@ export interface Admitted {
   note?: string;
   /** It is the last call of a run that wraps up, so it may not use tools. */
   isLast?: boolean;
+  /** Its conversation, if the run wraps up and the call offers tools. */
+  thread?: Thread;
 }
 
 /** Offers one call to the gates, asking the provider for a count before it is shortened or refused. */

@@ -14,6 +14,8 @@ function routingVariables(env: Env, plan: Plan, { port, secret, url, meter }: Ac
   if (!meter) return {};
   const proxy = `http://budget:${secret}@127.0.0.1:${port}`;
   const preload = `--require ${JSON.stringify(installed('dist', 'preload.cjs'))}`;
+  const bySocket: Record<string, string[]> = {};
+  for (const route of meter.routes) (bySocket[route.socket] ??= []).push(`${route.name}:${route.port}`);
   const changes: Env = {
     ...hideKeys(env, plan.keys),
     ...inBothCases('HTTPS_PROXY', proxy),
@@ -26,7 +28,7 @@ function routingVariables(env: Env, plan: Plan, { port, secret, url, meter }: Ac
     NODE_OPTIONS: env.NODE_OPTIONS?.includes(preload)
       ? env.NODE_OPTIONS
       : `${env.NODE_OPTIONS ?? ''} ${preload}`.trim(),
-    BUDGET_METER: JSON.stringify({ socket: meter.socket, hosts: meter.hosts }),
+    BUDGET_METER: JSON.stringify(bySocket),
   };
   for (const variable of VENDORS.flatMap(({ baseUrls }) => baseUrls)) {
     const [own, value] = [plan.bases[variable], env[variable]];

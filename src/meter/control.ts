@@ -14,7 +14,7 @@ export interface Controls {
   prices: PriceList;
   status(): Status;
   commit(note: string): void;
-  approve(question: string): Promise<boolean>;
+  approve(question: string, gone: AbortSignal): Promise<boolean>;
 }
 
 const PLACE = 'The request:';
@@ -27,12 +27,12 @@ function parseBody(body: string): unknown {
   }
 }
 
-async function respond(controls: Controls, route: string, body: string): Promise<Failure> {
-  const { account, prices } = controls;
+async function respond(controls: Controls, route: string, body: string, gone: AbortSignal): Promise<Failure> {
+  const { account } = controls;
   if (route === 'GET /status') return { status: 200, body: controls.status() };
   if (route === 'POST /step' || route === 'POST /spend') {
     const stated = statedAmounts.parse(parseBody(body), PLACE);
-    const ending = await applyStated(route === 'POST /step' ? 'step' : 'spend', stated, account, prices);
+    const ending = await applyStated(route === 'POST /step' ? 'step' : 'spend', stated, controls, gone);
     if (!ending) return { status: 200, body: { admitted: true, left: mapAmounts(account.left(), toPublic) } };
     const { reason, exitCode, message, stop } = ending;
     return { status: 402, body: { admitted: false, reason, stop: publicStop(stop), exitCode, message } };
@@ -43,7 +43,7 @@ async function respond(controls: Controls, route: string, body: string): Promise
   }
   if (route === 'POST /approve') {
     const { question } = object({ question: text }, { required: ['question'] }).parse(parseBody(body), PLACE);
-    const approved = await controls.approve(question);
+    const approved = await controls.approve(question, gone);
     return { status: approved ? 200 : 403, body: { approved } };
   }
   return {
@@ -52,6 +52,6 @@ async function respond(controls: Controls, route: string, body: string): Promise
   };
 }
 
-/** Answers a call to `$BUDGET_URL`. `route` is a method and a path. */
-export const control = (controls: Controls, route: string, body: string): Promise<Failure> =>
-  respond(controls, route, body).catch((error) => ({ status: 400, body: { error: explain(error) } }));
+/** Answers a call to `$BUDGET_URL`. `route` is a method and a path; `gone` fires if the caller leaves. */
+export const control = (controls: Controls, route: string, body: string, gone: AbortSignal): Promise<Failure> =>
+  respond(controls, route, body, gone).catch((error) => ({ status: 400, body: { error: explain(error) } }));

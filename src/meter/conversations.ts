@@ -7,6 +7,7 @@ const MOST_BYTES = 64 * 1024 * 1024;
 
 /** The latest call of a conversation, with what the provider counted for it. */
 export interface Earlier {
+  serial: number;
   format: Format;
   request: Request;
   bytes: number;
@@ -64,6 +65,7 @@ export class Conversations {
   /** Newest first. */
   readonly #known: Earlier[] = [];
   #bytes = 0;
+  #calls = 0;
   /** The size in tokens of what providers store under an id. */
   readonly stored = new Recent<string, number>(10_000);
 
@@ -86,12 +88,21 @@ export class Conversations {
   }
 
   remember(
-    call: Omit<Earlier, 'prompt' | 'uncached' | 'output'>,
+    call: Omit<Earlier, 'serial' | 'prompt' | 'uncached' | 'output'>,
     { earlier, isFollowUp }: Difference,
     reply: Reply,
   ): void {
     const { format, request, bytes, hasFiles } = call;
-    const latest: Earlier = { format, request, bytes, hasFiles, prompt: 0, uncached: 0, output: 0 };
+    const latest: Earlier = {
+      serial: this.#calls++,
+      format,
+      request,
+      bytes,
+      hasFiles,
+      prompt: 0,
+      uncached: 0,
+      output: 0,
+    };
     for (const usage of reply.usage) {
       latest.prompt += promptOf(usage);
       latest.uncached += usage.input;

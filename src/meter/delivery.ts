@@ -1,8 +1,8 @@
 import type { Account, Refusal } from '../core/account.ts';
 import { stopped } from '../core/ending.ts';
-import { type Amounts, GATED, isBounded, LIMITS, show } from '../core/limits.ts';
+import { capOf, isBounded, LIMITS, type LimitName, SUMS, show } from '../core/limits.ts';
 import type { Charge } from '../core/tally.ts';
-import type { Reply } from '../providers/format.ts';
+import { Reply } from '../providers/format.ts';
 import { fromBytes } from '../providers/json.ts';
 import { editJson } from '../providers/json-edit.ts';
 import type { Admitted } from './admission.ts';
@@ -15,8 +15,10 @@ import type { Quote } from './pricing.ts';
 import { Relay } from './relay.ts';
 import type { WrapUp } from './wrap-up.ts';
 
-/** Ordinary text has about four bytes a token. Hardly any has more than eight. */
-const BYTES_PER_TOKEN = { typical: 4, most: 8 };
+/** Ordinary text has about four characters a token. Hardly any has more than eight. */
+const CHARACTERS_PER_TOKEN = { few: 3, typical: 4, most: 8 };
+/** An answer that ends well short of our cap was cut by a limit of the host's own. */
+const NEAR_CAP = 0.9;
 
 interface Parts {
   call: Call;
@@ -32,9 +34,10 @@ export class Delivery {
   readonly #parts: Parts;
   readonly #isUnbounded: boolean;
   #toolsAdmitted = 0;
-  #isFinal = false;
-  /** What the call had spent when it was ended for passing a cap. */
-  #passed: Amounts | undefined;
+  /** It was ended for passing a cap. */
+  #hasOutrun = false;
+  /** Only a background response stays unsettled once its reply is over. */
+  isSettled = false;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -55,15 +58,15 @@ export class Delivery {
     }
     const sentAt = account.now();
     await flights.during(exchange, client, async () => {
-      const relay = this.#relay();
+      const relay = this.#relay(client);
       let finish: (client: Client) => void;
-      let charge: Charge;
+      let charge: Charge | undefined;
       try {
         const inbound = await exchange.reply;
         if (isSuccess(inbound)) {
           await relay.run(inbound, client);
           onReply(relay.reply);
-          charge = this.#chargeFor(relay, account.now() - sentAt);
+          if (!relay.reply.pending) charge = this.#chargeFor(relay, account.now() - sentAt);
           finish = (to) => relay.finish(to);
         } else {
           charge = this.#failure();
@@ -76,25 +79,39 @@ export class Delivery {
         charge = exchange.mayHaveArrived() ? this.#chargeFor(relay, account.now() - sentAt) : this.#failure();
         finish = (to) => (to.headersSent ? to.destroy() : badGateway(to, message));
       }
-      await this.#settle(charge, relay.reply);
-      if (admitted.isLast) wrapUp?.afterLast(relay.reply.final);
+      if (charge) await this.#settle(charge, relay.reply);
+      const handed = client.destroyed || relay.isBroken ? [] : relay.reply.toolCalls.slice(0, this.#toolsAdmitted);
+      wrapUp?.afterCall(admitted, relay.reply.final, handed);
       finish(client);
     });
   }
 
-  /** Relays a later look at a background response. The first one with usage corrects the charge. */
-  async poll(request: Outbound, client: Client, flights: Flights): Promise<void> {
+  /** Relays a later look at a background response, and settles it once it is over. Returns the status. */
+  async poll(request: Outbound, client: Client, flights: Flights): Promise<number> {
     const { wire } = this.#parts;
     const exchange = wire.send(request);
-    await flights.during(exchange, client, async () => {
-      const inbound = await exchange.reply.catch((error) => badGateway(client, unreachable(request.target, error)));
-      if (!inbound) return;
-      if (!isSuccess(inbound)) return (await readError(inbound, wire.scrub))(client);
-      const relay = this.#relay();
-      await relay.run(inbound, client);
-      if (relay.reply.final && !this.#isFinal) await this.#settle(this.#chargeFor(relay, 0), relay.reply);
-      relay.finish(client);
+    return flights.during(exchange, client, async () => {
+      try {
+        const inbound = await exchange.reply;
+        if (isSuccess(inbound)) {
+          const relay = this.#relay(client);
+          await relay.run(inbound, client);
+          const isOver = relay.reply.final || (relay.reply.id !== undefined && !relay.reply.pending && !relay.isBroken);
+          if (isOver && !this.isSettled) await this.#settle(this.#chargeFor(relay, Infinity), relay.reply);
+          relay.finish(client);
+        } else (await readError(inbound, wire.scrub))(client);
+        return inbound.status;
+      } catch (error) {
+        badGateway(client, unreachable(request.target, error));
+        return 502;
+      }
     });
+  }
+
+  /** Gives up on the usage of a background response, and charges its whole hold. */
+  async abandon(): Promise<void> {
+    const nothing = { reply: new Reply(), seenBytes: 0, written: 0 };
+    if (!this.isSettled) await this.#settle(this.#chargeFor(nothing, Infinity), nothing.reply);
   }
 
   #edited(): Outbound {
@@ -114,13 +131,15 @@ export class Delivery {
     return this.#parts.admitted.ticket.lowered !== undefined;
   }
 
-  #relay(): Relay {
+  #relay(client: Client): Relay {
     const { call, account } = this.#parts;
     const isWatched = this.#isShortened() || (this.#isUnbounded && account.isCapped(isBounded));
     return new Relay(call.format, {
       onTraffic: () => account.touch(),
       hidesUsage: call.request.askForUsage !== undefined && !call.isSigned,
-      admitTool: (name, position) => this.#admitTool(fromBytes(name.slice(0, 200)), position),
+      // A tool call that reaches no agent is not one.
+      admitTool: async (name, position) =>
+        !client.destroyed && this.#admitTool(fromBytes(name.slice(0, 200)), position),
       hasPassed: isWatched ? (relay) => this.#hasPassed(relay) : undefined,
     });
   }
@@ -148,20 +167,24 @@ export class Delivery {
     return true;
   }
 
-  #hasPassed({ reply, writtenBytes }: Relay): boolean {
+  #hasPassed({ reply, written }: Relay): boolean {
     const { call, admitted, account, quote } = this.#parts;
     if (reply.final) return false;
-    const output = Math.floor(writtenBytes / BYTES_PER_TOKEN[this.#isUnbounded ? 'typical' : 'most']);
+    // Text is a poor guide to tokens, so a host that takes a cap is believed until it is plainly past it.
+    const { uncappable } = call.request;
+    const guessed = Math.floor(written / CHARACTERS_PER_TOKEN[uncappable ? 'typical' : 'most']);
+    const output = uncappable || guessed > this.#outputHeld() ? guessed : 0;
     const { amounts } = estimatedCharge(call, admitted.bound, reply, output, quote.priceOf);
     const left = account.left();
-    const hasPassed = GATED.some(
-      (name) =>
-        isBounded(name) &&
-        (amounts[name] ?? 0) > Math.max(admitted.ticket.amounts[name] ?? 0, left[name] ?? 0) &&
-        account.isCapped((capped) => capped === name && LIMITS[name].kind === 'sum'),
-    );
-    if (hasPassed) this.#passed = amounts;
-    return hasPassed;
+    const isPast = (name: LimitName): boolean =>
+      (amounts[name] ?? 0) > Math.max(admitted.ticket.amounts[name] ?? 0, left[name] ?? Infinity);
+    this.#hasOutrun = SUMS.filter(isBounded).some(isPast);
+    return this.#hasOutrun;
+  }
+
+  #outputHeld(): number {
+    const { call, admitted } = this.#parts;
+    return (call.request.uncappable ? call.longest : admitted.ticket.output) * (call.request.answers ?? 1);
   }
 
   #failure(): Charge {
@@ -180,19 +203,17 @@ export class Delivery {
     account.notice('output_cap_rejected', `A call to ${call.model} was rejected. ${advice}`);
   }
 
-  #chargeFor({ reply, seenBytes, writtenBytes }: Relay, elapsedMs: number): Charge {
+  #chargeFor({ reply, seenBytes, written }: Pick<Relay, 'reply' | 'seenBytes' | 'written'>, elapsedMs: number): Charge {
     const { call, quote, admitted, account } = this.#parts;
     if (reply.final) {
       const { listed, ...charge } = reportedCharge(call, reply, quote.priceOf);
       if (!this.#isUnbounded) quote.learn(listed, reply.costNanoUsd);
-      this.#isFinal = true;
       return { ...charge, amounts: Object.assign(charge.amounts, call.known) };
     }
-    const held = (call.request.uncappable ? call.longest : admitted.ticket.output) * (call.request.answers ?? 1);
-    let output = reply.pending ? held : Math.min(held, guessOutput(seenBytes, elapsedMs));
-    if (this.#passed) output = Math.max(writtenBytes, this.#passed.outputTokens ?? 0);
-    if (!reply.pending)
-      account.notice('estimated_usage', 'A reply ended without its usage, so it was charged a high estimate.');
+    const output = this.#hasOutrun
+      ? Math.ceil(written / CHARACTERS_PER_TOKEN.few)
+      : Math.min(this.#outputHeld(), guessOutput(seenBytes, elapsedMs));
+    account.notice('estimated_usage', 'A reply ended without its usage, so it was charged a high estimate.');
     const charge = estimatedCharge(call, admitted.bound, reply, output, quote.priceOf);
     return { ...charge, amounts: { ...charge.amounts, ...call.known } };
   }
@@ -200,17 +221,24 @@ export class Delivery {
   async #settle(charge: Charge, reply: Reply): Promise<void> {
     const { account, admitted } = this.#parts;
     const { ticket } = admitted;
+    this.isSettled = true;
     await ticket.settle(charge);
     const over = account.overrun(charge.amounts);
     if (over?.ending.stop) {
       const { limit, cap, used } = over.ending.stop;
       account.notice('overshoot', `A call passed the cap on ${LIMITS[limit].label} by ${show(limit, used - cap)}.`);
       await account.refuse(over);
-    } else if (reply.cut && ticket.lowered && ticket.loweredBy) {
+    } else if (
+      reply.cut &&
+      ticket.lowered &&
+      ticket.loweredBy &&
+      (charge.amounts.outputTokens ?? 0) >= ticket.output * NEAR_CAP
+    ) {
       const { lowered, loweredBy: by } = ticket;
       const used = lowered.used + (charge.amounts[lowered.limit] ?? 0);
       account.notice('answer_cut', `An answer was cut short to stay within the cap on ${LIMITS[lowered.limit].label}.`);
-      await this.#stop({ kind: 'refused', by, ending: stopped({ ...lowered, used }) });
+      const wasRaised = lowered.scope === 'run' && capOf(by.caps, lowered.limit) > lowered.cap;
+      if (!wasRaised) await this.#stop({ kind: 'refused', by, ending: stopped({ ...lowered, used }) });
     }
   }
 }

@@ -98,3 +98,6 @@ export function targetOf({ protocol, hostname, port }: URL): Target {
   const secure = protocol === 'https:';
   return { secure, name: hostname.replace(/^\[|\]$|\.$/g, ''), port: Number(port) || (secure ? 443 : 80) };
 }
+
+export const basicAuth = ({ username, password }: URL): string =>
+  `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64')}`;

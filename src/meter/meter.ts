@@ -56,9 +56,9 @@ export class Meter {
     try {
       const arrival = await this.#read(request, at, route.format, client);
       if (!arrival) return;
+      const polled = route.kind === 'poll' ? this.calls.background.get(route.id) : undefined;
       if (route.kind === 'model') refusal = await this.calls.make(route.format, arrival, client);
-      else if (route.kind === 'poll' && this.calls.isPending(route.id))
-        await this.calls.poll(route.id, arrival, client);
+      else if (polled) await polled.poll(arrival.outbound, client, this.calls.flights);
       else if (route.kind === 'free' || route.kind === 'poll') await this.#forward(arrival, client);
       else refusal = await this.#unknown(route.kind, arrival, client);
     } catch (error) {

@@ -3,11 +3,11 @@ import { type Ending, stopped } from '../core/ending.ts';
 import { UserError } from '../core/errors.ts';
 import { isBounded } from '../core/limits.ts';
 import { matchesAny } from '../core/names.ts';
-import { Recent } from '../core/recent.ts';
 import type { Format } from '../providers/format.ts';
 import { fromBytes } from '../providers/json.ts';
 import { FALLBACK_MAX_OUTPUT, maxOutput } from '../providers/output-limits.ts';
 import { type Admitted, Applicant } from './admission.ts';
+import { Background } from './background.ts';
 import { BodyParser } from './body-parser.ts';
 import { type Bound, boundPrompt } from './bound.ts';
 import { type Call, whyUnbounded } from './call.ts';
@@ -25,6 +25,7 @@ import { WrapUp } from './wrap-up.ts';
 /** One run's model calls: each is read, bounded and admitted here, then handed to a delivery. */
 export class ModelCalls {
   readonly flights = new Flights();
+  readonly background: Background;
   readonly wrapUp: WrapUp | undefined;
   /** Hears of each call before it is admitted. */
   onCall: ((applicant: Applicant) => void) | undefined;
@@ -37,13 +38,12 @@ export class ModelCalls {
   readonly #parser = new BodyParser();
   readonly #conversations = new Conversations();
   readonly #toolResults = new ToolResults();
-  /** Background responses, whose usage comes with a later poll. */
-  readonly #pending = new Recent<string, Delivery>(256);
 
   constructor(account: Account, policy: Policy, wire: Wire) {
     this.#account = account;
     this.#policy = policy;
     this.#wire = wire;
+    this.background = new Background(account, this.flights);
     this.#pricing = new Pricing(policy.prices, account);
     this.#counter = new Counter(wire.send);
     this.#repeats = new Repeats(policy.repeatsIgnore);
@@ -62,12 +62,10 @@ export class ModelCalls {
       return void answer(client, { ...format.refusal(`budget: ${message}`), status: 400 }, NO_RETRY);
     }
     const { call, quote } = read;
-    const {
-      request,
-      bytes: { length: size },
-    } = call;
+    const { request } = call;
+    const size = call.bytes.length;
     const difference = this.#conversations.compare(format, request);
-    const results = this.#toolResults.unsent(format, request, difference.fresh);
+    const results = this.#toolResults.unsent(format, request, difference);
     const streak = account.isCapped((name) => name === 'repeats') ? this.#repeats.streakOf(format, request) : undefined;
     for (const bytes of results.values()) call.known.toolBytes = (call.known.toolBytes ?? 0) + bytes;
     if (streak && streak.times > 1) call.known.repeats = streak.times;
@@ -80,7 +78,7 @@ export class ModelCalls {
     call.known.toolBytes = this.#toolResults.send(results);
     const delivery = new Delivery({ call, quote, admitted, account, wire: this.#wire, wrapUp: this.wrapUp });
     await delivery.send(client, this.flights, (reply) => {
-      if (reply.pending && reply.id) this.#pending.set(reply.id, delivery);
+      if (reply.pending && reply.id) this.background.add(reply.id, delivery, call.outbound);
       if (streak) this.#repeats.remember(streak, reply);
       if (reply.final)
         this.#conversations.remember({ format, request, bytes: size, hasFiles: bound.hasFiles }, difference, reply);
@@ -88,16 +86,14 @@ export class ModelCalls {
     return undefined;
   }
 
-  isPending(id: string): boolean {
-    return this.#pending.has(id);
-  }
-
-  async poll(id: string, { outbound }: Arrival, client: Client): Promise<void> {
-    await this.#pending.get(id)?.poll(outbound, client, this.flights);
+  /** Resolves when every call is settled. With `atOnce`, no usage is waited for. */
+  async land(atOnce: boolean): Promise<void> {
+    await this.flights.land(atOnce);
+    await this.background.abandon();
   }
 
   #read(format: Format, arrival: Arrival): { call: Call; quote: Quote } | undefined {
-    const { at, bytes, outbound, isSigned } = arrival;
+    const { at, bytes, outbound } = arrival;
     const parsed = this.#parser.parse(bytes);
     if (!parsed) return undefined;
     const { body, cachesLong } = parsed;
@@ -118,21 +114,7 @@ export class ModelCalls {
     const { price, markup } = quote;
     return {
       quote,
-      call: {
-        outbound,
-        at,
-        bytes,
-        isSigned,
-        format,
-        body,
-        request,
-        model,
-        longest,
-        cachesLong,
-        price,
-        markup,
-        known: {},
-      },
+      call: { ...arrival, format, body, request, model, longest, cachesLong, price, markup, known: {} },
     };
   }
 
@@ -157,7 +139,7 @@ export class ModelCalls {
     for (;;) {
       const result = await this.#offer(applicant);
       if (client.destroyed) {
-        if ('ticket' in result && result.isLast) this.wrapUp?.afterLast(false);
+        if ('ticket' in result) this.wrapUp?.afterCall(result, false, []);
         if ('ticket' in result) await result.ticket.release();
         return undefined;
       }

@@ -6,9 +6,10 @@ import tls from 'node:tls';
 
 type Options = { host?: string; port?: number | string; path?: string; socket?: unknown };
 
-const { socket, hosts = [] }: { socket?: string; hosts?: string[] } = JSON.parse(process.env.BUDGET_METER || '{}');
+/** The hosts, as `name:port`, that each socket stands for. */
+const routes: [string, string[]][] = Object.entries(JSON.parse(process.env.BUDGET_METER || '{}'));
 
-/** The arguments of a `connect`, in either of its forms, changed in place if they name a model host. */
+/** The arguments of a `connect`, in either of its forms, changed in place if they name a routed host. */
 function reroute(args: unknown[]): void {
   const options: Options = Object.assign(
     typeof args[0] === 'object' ? {} : { port: args[0], host: typeof args[1] === 'string' ? args[1] : undefined },
@@ -17,8 +18,10 @@ function reroute(args: unknown[]): void {
   const address = `${String(options.host || 'localhost')
     .toLowerCase()
     .replace(/\.$/, '')}:${options.port}`;
-  const isModelHost = hosts.some((host) => (host.startsWith('*') ? address.endsWith(host.slice(1)) : address === host));
-  if (!isModelHost || options.path || options.socket) return;
+  const matches = (host: string): boolean =>
+    host.startsWith('*') ? address.endsWith(host.slice(1)) : address === host;
+  const [socket] = routes.find(([, hosts]) => hosts.some(matches)) ?? [];
+  if (!socket || options.path || options.socket) return;
   args.splice(0, args.length, { ...options, path: socket }, ...args.filter((arg) => typeof arg === 'function'));
   // net.connect's own list always has a place for the callback.
   if (args.length === 1) args.push(null);

@@ -45,7 +45,7 @@ export class Pricing {
       price,
       markup: seen.markup,
       priceOf: (other, reply) => {
-        if (!asked.tier) seen.tier = reply.tier;
+        if (!asked.tier || asked.tier === 'auto') seen.tier = reply.tier;
         seen.regional = reply.region === 'us';
         const billed = reply.tier ?? tier;
         const regional = asked.regional || seen.regional;

@@ -9,6 +9,13 @@ const WRITTEN =
   /"(?:text|delta|content|thinking|partial_json|arguments|reasoning|reasoning_content)"\s*:\s*"((?:[^"\\]|\\.){0,65536})/g;
 const REPEATS_TEXT = /\.(?:done|completed|incomplete|created|in_progress)"/;
 
+/** The longest text in a frame, since some hosts send the same under two names. */
+function writtenIn(frame: string): number {
+  if (REPEATS_TEXT.test(frame)) return 0;
+  const characters = (text = ''): number => text.replace(/\\u....|\\.|[\xc0-\xff][\x80-\xbf]*/g, '.').length;
+  return [...frame.matchAll(WRITTEN)].reduce((most, [, text]) => Math.max(most, characters(text)), 0);
+}
+
 export interface RelayHooks {
   /** Asks the gate for one tool call. */
   admitTool(name: string, position: number): Promise<boolean>;
@@ -33,8 +40,8 @@ const drained = (client: Client): Promise<void> =>
 export class Relay {
   readonly reply = new Reply();
   seenBytes = 0;
-  /** Counted only for a call that is watched. */
-  writtenBytes = 0;
+  /** Characters of the answer so far. Counted only for a call that is watched. */
+  written = 0;
   /** The reply was broken off, by the provider or by us. */
   isBroken = false;
   readonly #format: Format;
@@ -124,9 +131,7 @@ export class Relay {
     const framing = this.#framing as Framing;
     const { toolCalls } = this.reply;
     for (const frame of frames) {
-      if (this.#hooks.hasPassed && !REPEATS_TEXT.test(frame)) {
-        for (const [, text = ''] of frame.matchAll(WRITTEN)) this.writtenBytes += text.length;
-      }
+      if (this.#hooks.hasPassed) this.written += writtenIn(frame);
       const event: Json = framing.parse(frame, this.#isWithholding ? undefined : this.#format.matters);
       if (typeof event !== 'object' || event === null) {
         this.#unsent += frame;

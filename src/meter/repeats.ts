@@ -37,6 +37,7 @@ function outcomeOf(call: ToolCall | undefined, id: string | undefined, content: 
 /** Finds the same tool calls with the same results, round after round, in each conversation on its own. */
 export class Repeats {
   readonly #ignored: string[];
+  #calls = 0;
   /** By message. A follow-up shares its old messages with the call before it. */
   readonly #outcomes = new WeakMap<object, Outcome[]>();
   /** For conversations whose history the provider keeps. */
@@ -51,8 +52,10 @@ export class Repeats {
     const streak: Streak = structuredClone(stored?.streak) ?? { recent: [], counts: new Map(), times: 0, tools: [] };
     let calls = [...(stored?.calls ?? [])];
     let round: Outcome[] | undefined;
-    for (const message of request.messages) {
+    let lastResult = -1;
+    for (const [position, message] of request.messages.entries()) {
       const tools = format.tools(message);
+      if (tools.results.length > 0) lastResult = position;
       if (round && tools.calls.length > 0) {
         this.#count(streak, round);
         [round, calls] = [undefined, []];
@@ -70,6 +73,12 @@ export class Repeats {
       }
     }
     this.#count(streak, round ?? []);
+    // Rounds that a resumed history brings along are not this run's, and an answer after a round has broken the circle.
+    const hasAnswered = request.messages
+      .slice(lastResult + 1)
+      .some((message) => /^(?:assistant|model)$/.test(message?.role));
+    streak.times = hasAnswered ? 0 : Math.min(streak.times, this.#calls);
+    this.#calls++;
     return streak;
   }
 

@@ -1,12 +1,17 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http';
-import { type AddressInfo, createServer as createSocketServer, type Socket } from 'node:net';
+import {
+  type AddressInfo,
+  createServer as createSocketServer,
+  type Socket,
+  type Server as SocketServer,
+} from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
 import { explain } from '../core/errors.ts';
 import { isLoopback } from '../core/hosts.ts';
 import { readAll } from './body.ts';
 import { control } from './control.ts';
-import { answer, authorityOf, endToEnd, targetOf } from './exchange.ts';
-import { badGateway, pipeReply, tiedTo, unreachable } from './pass-through.ts';
+import { answer, authorityOf, basicAuth, endToEnd, targetOf } from './exchange.ts';
+import { pipeReply, tiedTo } from './pass-through.ts';
 import type { Site } from './site.ts';
 import type { Upstream } from './upstream.ts';
 import type { Target } from './user-proxy.ts';
@@ -68,22 +73,25 @@ export class LoopbackServer {
     return this;
   }
 
-  /** Serves a site until the returned function is called. The sockets are for Node's preload and the sandbox's bridge. */
-  async add(site: Site, sockets: { meter?: string; bridge?: string }): Promise<() => void> {
-    const serve = (path: string | undefined, onSocket: (socket: Socket) => void) => {
-      const server = createSocketServer({ allowHalfOpen: true }, onSocket);
-      return new Promise<typeof server>((resolve, fail) =>
-        path ? server.once('error', fail).listen(path, () => resolve(server)) : resolve(server),
+  /** Serves a site and its sockets until the returned function is called. `bridge` takes a sandbox's connections. */
+  async add(site: Site, bridge: string | undefined): Promise<() => void> {
+    const servers: SocketServer[] = [];
+    const serve = (path: string, onSocket: (socket: Socket) => void): Promise<void> =>
+      new Promise((resolve, fail) => {
+        servers.push(createSocketServer({ allowHalfOpen: true }, onSocket).once('error', fail).listen(path, resolve));
+      });
+    if (site.options.plan) await serve(site.socket, (socket) => this.#intercept(socket, site));
+    if (bridge) await serve(bridge, (socket) => this.#http.emit('connection', socket));
+    for (const { name, port, socket: path } of site.tunnels) {
+      await serve(
+        path,
+        (socket) => void this.#tunnel(socket, { name, port, secure: true }).catch(() => socket.destroy()),
       );
-    };
-    const servers = [
-      await serve(sockets.meter, (socket) => this.#intercept(socket, site)),
-      await serve(sockets.bridge, (socket) => this.#http.emit('connection', socket)),
-    ];
+    }
     this.#sites.set(site.secret, site);
     return () => {
       this.#sites.delete(site.secret);
-      for (const server of servers) if (server.listening) server.close();
+      for (const server of servers) server.close();
     };
   }
 
@@ -127,6 +135,7 @@ export class LoopbackServer {
     const site = this.#sites.get(secret);
     if (!site) return denied(403, 'This address belongs to no live run.');
     const base = variable === undefined ? undefined : site.base(variable);
+    if (base?.username || base?.password) request.headers.authorization ??= basicAuth(base);
     return base
       ? { kind: 'model', site, target: targetOf(base), path: rest || '/' }
       : { kind: 'run', site, path: rest };
@@ -140,13 +149,19 @@ export class LoopbackServer {
       return answer(response, { status: to.status, body: { error: to.message } }, to.status === 407 ? CHALLENGE : {});
     if (to.kind === 'run') {
       const body = (await readAll(request)).toString();
-      return answer(response, await control(to.site.options.controls, `${method} ${to.path}`, body));
+      const gone = new AbortController();
+      response.once('close', () => response.writableFinished || gone.abort());
+      return answer(response, await control(to.site.options.controls, `${method} ${to.path}`, body, gone.signal));
     }
     const outbound = { method, target: to.target, path: to.path, headers, body: request };
-    if (to.kind === 'model') return to.site.handle(outbound, response);
+    if (to.kind === 'model') {
+      headers.host = authorityOf(to.target);
+      return to.site.handle(outbound, response);
+    }
     await tiedTo(response, this.upstream.send({ ...outbound, headers: endToEnd(headers) })).then(
       (inbound) => pipeReply(inbound, response),
-      (error) => badGateway(response, unreachable(to.target, error)),
+      // Not a 502: a script that waits for a server would take any reply for success.
+      () => void response.destroy(),
     );
   }
 
@@ -165,11 +180,8 @@ export class LoopbackServer {
       return reject(socket, 426);
     }
     const headers = Object.entries(request.headers).filter(([name]) => !name.startsWith('proxy-'));
-    const upstream = await this.upstream.tunnel(to.target);
-    upstream.write(
-      `${request.method} ${to.path} HTTP/1.1\r\n${headers.map(([name, value]) => `${name}: ${value}\r\n`).join('')}\r\n`,
-    );
-    pipeline(socket, upstream, socket, () => {});
+    const head = [`${request.method} ${to.path} HTTP/1.1`, ...headers.map(([name, value]) => `${name}: ${value}`)];
+    await this.#tunnel(socket, to.target, (upstream) => upstream.write(`${head.join('\r\n')}\r\n\r\n`));
   }
 
   async #onConnect(request: IncomingMessage, socket: Socket): Promise<void> {
@@ -182,10 +194,15 @@ export class LoopbackServer {
       return this.#isSelf(target) ? void this.#http.emit('connection', socket) : this.#intercept(socket, site, target);
     }
     if (!site.mayReach(target)) return reject(socket, 403);
-    const upstream = await this.upstream.tunnel(target).catch(() => reject(socket, 502));
-    if (!upstream) return;
-    accept();
+    await this.#tunnel(socket, target, accept).catch(() => reject(socket, 502));
+  }
+
+  /** Joins a client to the target, unread. */
+  async #tunnel(socket: Socket, target: Target, onOpen?: (upstream: Socket) => void): Promise<void> {
+    socket.on('error', () => {});
+    const upstream = await this.upstream.tunnel(target);
     upstream.allowHalfOpen = true;
+    onOpen?.(upstream);
     pipeline(socket, upstream, socket, () => {});
   }
 

@@ -13,6 +13,13 @@ import type { Target } from './user-proxy.ts';
 
 const MOST_HOSTS = 50;
 
+/** A socket that stands for a host. */
+export interface Route {
+  name: string;
+  port: number;
+  socket: string;
+}
+
 /** How a run's command reaches its site. */
 export interface Access {
   id: string;
@@ -22,14 +29,15 @@ export interface Access {
   /** Holds the site's sockets, and those of the runs inside it. */
   dir: string;
   meter?: {
-    /** Takes connections that were meant for a model host. */
-    socket: string;
-    /** As `name:port`. */
-    hosts: string[];
+    /** For programs that ignore the proxy. */
+    routes: Route[];
     /** Left out if the run around this one already has the command trust an authority for these hosts. */
     certificate?: string;
     proxiesHttp: boolean;
+    /** Loopback has to go through the proxy, since a model host is on it. */
     proxiesLoopback: boolean;
+    /** In a sandbox: the routes whose loopback ports the bridge stands in for. */
+    forwards: Route[];
   };
   /** Set for a run that has to confine its command: where the bridge from inside connects. */
   bridge?: string;
@@ -43,6 +51,8 @@ export interface SiteOptions {
   allowHosts: Host[];
   /** No other host can be reached. */
   isClosed: boolean;
+  /** The command has a loopback of its own. */
+  isSandboxed: boolean;
   send: Send;
   dir: string;
   outer: Site | undefined;
@@ -55,6 +65,10 @@ export class Site {
   readonly secret = randomBytes(16).toString('hex');
   readonly options: SiteOptions;
   readonly meter: Meter;
+  /** Takes connections that were meant for a model host. */
+  readonly socket: string;
+  /** A closed site's ways to the hosts that it allows. */
+  readonly tunnels: Route[];
   readonly authority: Authority | undefined;
   /** Hosts that were tunnelled unread, and that `--allow-host` does not list. */
   readonly unlisted = new Set<string>();
@@ -65,26 +79,38 @@ export class Site {
   constructor(options: SiteOptions) {
     const { controls, policy, plan, outer, send } = options;
     this.options = options;
-    this.#vault = new Vault(plan?.keys ?? [], outer ? outer.#vault : undefined);
+    const inherited = outer?.authority ? outer.#hosts : plan ? VENDOR_HOSTS : [];
+    // The gateway of a key may be known only outside, where its base-URL variable was pointed at the meter.
+    const keys = (plan?.keys ?? []).map((key) => ({
+      ...key,
+      hosts: [...key.hosts, ...inherited.filter((host) => host.keys?.includes(key.variable))],
+    }));
+    this.#vault = new Vault(keys, outer ? outer.#vault : undefined);
+    this.socket = join(options.dir, 'meter');
+    const allowed =
+      options.isSandboxed && !outer?.isClosed() ? options.allowHosts.filter(({ name }) => !name.includes('*')) : [];
+    this.tunnels = allowed.map(({ name, port }, i) => ({ name, port, socket: join(options.dir, `to${i}`) }));
     this.meter = new Meter(controls.account, policy, { send, scrub: (text) => this.#vault.scrub(text) });
     const bases = Object.entries(plan?.bases ?? {}).map(([variable, url]): [string, URL] => [variable, new URL(url)]);
     this.#bases = new Map([...(outer ? outer.#bases : []), ...bases]);
-    const inherited = outer?.authority ? outer.#hosts : plan ? VENDOR_HOSTS : [];
     this.#hosts = [...inherited, ...(plan?.hosts ?? [])];
     const isCovered = (plan?.hosts ?? []).every(({ name }) => inherited.some((host) => host.name === name));
     this.authority = (isCovered && outer?.authority) || (plan && new Authority(this.#hosts.map(({ name }) => name)));
   }
 
   access(port: number): Access {
-    const { controls, plan, dir, outer } = this.options;
-    const proxiesHttp = this.#levels().some((site) => site.options.plan?.proxiesHttp);
+    const { controls, plan, dir, outer, isSandboxed } = this.options;
+    const needsHttp = this.#levels().some((site) => site.options.plan?.proxiesHttp);
     const based = new Set([...this.#bases.values()].map((url) => targetOf(url).port));
+    const models = this.#hosts.map(({ name, port }) => ({ name, port, socket: this.socket }));
+    const tunnels = this.#levels().flatMap((site) => site.tunnels);
+    const local = models.filter((route) => isLoopback(route.name) && (needsHttp || !based.has(route.port)));
     const meter = plan && {
-      socket: join(dir, 'meter'),
-      hosts: this.#hosts.map(({ name, port }) => `${name}:${port}`),
+      routes: [...models, ...tunnels],
       certificate: this.authority === outer?.authority ? undefined : this.authority?.certificate,
-      proxiesHttp,
-      proxiesLoopback: this.#hosts.some((host) => isLoopback(host.name) && (proxiesHttp || !based.has(host.port))),
+      proxiesHttp: needsHttp || isSandboxed,
+      proxiesLoopback: local.length > 0 && !isSandboxed,
+      forwards: [...local, ...tunnels.filter(({ name }) => isLoopback(name))],
     };
     return {
       id: controls.account.id,

@@ -32,8 +32,8 @@ export function statedCharge(stated: StatedAmounts, account: Account, prices: Pr
 export async function applyStated(
   kind: 'step' | 'spend',
   stated: StatedAmounts,
-  account: Account,
-  prices: PriceList,
+  { account, prices }: { account: Account; prices: PriceList },
+  gone: AbortSignal,
 ): Promise<Ending | undefined> {
   let charge: Charge;
   try {
@@ -44,5 +44,5 @@ export async function applyStated(
   }
   return kind === 'spend'
     ? account.record(charge)
-    : account.take({ ...charge, amounts: { steps: 1, ...charge.amounts } });
+    : account.take({ ...charge, amounts: { steps: 1, ...charge.amounts } }, gone);
 }

@@ -2,6 +2,7 @@ import { crc32 } from 'node:zlib';
 import { Recent } from '../core/recent.ts';
 import type { Format, Request } from '../providers/format.ts';
 import type { Json } from '../providers/json.ts';
+import type { Difference } from './conversations.ts';
 
 /** A result's own bytes, without the wrapping that a format puts around text. */
 export function resultText(content: Json): string {
@@ -14,15 +15,16 @@ export function resultText(content: Json): string {
 export class ToolResults {
   readonly #sent = new Recent<string, true>(10_000);
 
-  /** The size of each result in the messages at `positions` that has not been sent yet. */
-  unsent(format: Format, { messages }: Request, positions: number[]): Map<string, number> {
+  /** The size of each result that is new in this request and has not been sent yet. */
+  unsent(format: Format, { messages }: Request, { fresh, earlier, isFollowUp }: Difference): Map<string, number> {
     const sizes = new Map<string, number>();
-    for (const position of positions) {
+    for (const position of fresh) {
       for (const [i, { id, content }] of format.tools(messages[position]).results.entries()) {
         const text = resultText(content);
-        // An id that is missing, a tool's name or a small counter comes again, so the position tells them apart.
+        // An id that is missing, a tool's name or a small counter comes again, so its place tells them apart:
+        // the call that this one follows, and the position.
         const isUnique = typeof id === 'string' && id.length >= 12 && /\d|[A-Z].*[A-Z]/.test(id);
-        const key = `${id} ${isUnique ? '' : `${position} ${i}`} ${crc32(text)}`;
+        const key = `${id} ${isUnique ? '' : `${isFollowUp && earlier?.serial} ${position} ${i}`} ${crc32(text)}`;
         if (!this.#sent.has(key)) sizes.set(key, text.length);
       }
     }

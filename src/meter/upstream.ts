@@ -3,7 +3,7 @@ import { connect, isIP, type Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
 import type { SecureContext } from 'node:tls';
 import type { Env } from '../core/env.ts';
-import { authorityOf, type Inbound, originOf, type Send, targetOf } from './exchange.ts';
+import { authorityOf, basicAuth, type Inbound, originOf, type Send, targetOf } from './exchange.ts';
 import { tls, userRoots } from './trust.ts';
 import { type Target, userProxy } from './user-proxy.ts';
 
@@ -13,10 +13,8 @@ const IDLE_CONNECTION_MS = 30_000;
 const ready = (socket: Socket, event: string): Promise<Socket> =>
   new Promise((resolve, reject) => socket.once(event, () => resolve(socket)).on('error', reject));
 
-function proxyCredentials({ username, password }: URL): IncomingHttpHeaders {
-  const pair = Buffer.from(decodeURIComponent(`${username}:${password}`));
-  return username || password ? { 'proxy-authorization': `Basic ${pair.toString('base64')}` } : {};
-}
+const proxyCredentials = (proxy: URL): IncomingHttpHeaders =>
+  proxy.username || proxy.password ? { 'proxy-authorization': basicAuth(proxy) } : {};
 
 /** The way out: through the user's proxy where there is one, with certificates checked against the user's roots. */
 export class Upstream {
@@ -40,7 +38,7 @@ export class Upstream {
       port: hop.port,
       method,
       path: proxy ? originOf(target) + path : path,
-      headers: { ...headers, host: authorityOf(target), ...(proxy && proxyCredentials(proxy)) },
+      headers: { host: authorityOf(target), ...headers, ...(proxy && proxyCredentials(proxy)) },
     });
     let abort = (): void => {};
     const reply = new Promise<Inbound>((resolve, reject) => {

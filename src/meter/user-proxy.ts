@@ -10,8 +10,7 @@ export interface Target {
 }
 
 function proxyIn(env: Env, scheme: string): URL | undefined {
-  const own = [`${scheme}_proxy`, `${scheme.toUpperCase()}_PROXY`].find((name) => env[name]);
-  const name = own ?? ['all_proxy', 'ALL_PROXY'].find((each) => /^http/.test(env[each] ?? ''));
+  const name = [`${scheme}_proxy`, `${scheme.toUpperCase()}_PROXY`, 'all_proxy', 'ALL_PROXY'].find((each) => env[each]);
   const value = name && env[name];
   if (!value) return undefined;
   const address = value.includes('://') ? value : `http://${value}`;

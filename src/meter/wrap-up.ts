@@ -1,9 +1,11 @@
-import type { Account, Refusal } from '../core/account.ts';
+import type { Account, Refusal, Ticket } from '../core/account.ts';
 import { stopped } from '../core/ending.ts';
 import type { Ask } from '../core/gate.ts';
 import { type Amounts, accumulate, capOf } from '../core/limits.ts';
+import type { ToolCall } from '../providers/format.ts';
 import type { Admitted, Applicant } from './admission.ts';
 import { ratesOf } from './call.ts';
+import { type Thread, Threads } from './threads.ts';
 
 const LOW_NOTE = '[budget] Most of the budget for this run is spent. Finish what matters most, and start nothing new.';
 const LAST_NOTE =
@@ -13,6 +15,8 @@ const LAST_NOTE =
 const ANSWER_TOKENS = 2048;
 /** Covers a note and a tool choice. */
 const EDIT_TOKENS = 256;
+/** More than any agent's subagents. A caller that keeps trying is not making way for the last call. */
+const MOST_SOFT_REFUSALS = 32;
 
 /** Keeps back enough of a budget for one last call with tools off. */
 export class WrapUp {
@@ -20,7 +24,10 @@ export class WrapUp {
   /** The refusal that will close the gate once the last call is over. */
   #due: Refusal | undefined;
   #isLastOut = false;
-  #hasSeenTools = false;
+  readonly #threads = new Threads();
+  /** A call with tools is out, or its tools are running. */
+  #isAgentBusy = false;
+  #softRefusals = 0;
 
   constructor(account: Account) {
     this.#account = account;
@@ -33,35 +40,41 @@ export class WrapUp {
 
   /** A refusal from here leaves the gate open if `isSoft` is set, since the last call is still to come. */
   async admit(applicant: Applicant): Promise<Admitted | (Refusal & { isSoft?: true })> {
-    const { offersTools } = applicant.call.request;
-    this.#hasSeenTools ||= offersTools;
-    if (offersTools && this.#account.left().toolCalls === 0) this.#toolsAreSpent();
+    const thread = applicant.call.request.offersTools ? this.#threads.resume(applicant.call) : undefined;
+    const elder = thread && this.#threads.elderOf(thread);
+    const admitted = (ticket: Ticket, note: string | undefined): Admitted => {
+      if (thread) thread.prompt = applicant.bound.prompt;
+      this.#isAgentBusy ||= thread !== undefined;
+      return { ticket, bound: applicant.bound, note, thread, isLast: note === LAST_NOTE };
+    };
+    if (thread && this.#account.left().toolCalls === 0) this.#toolsAreSpent();
     while (!this.#due) {
-      const verdict = await applicant.offer((ask) => this.#withReserve(ask, applicant));
-      if (verdict.kind === 'admitted') {
-        return {
-          ticket: verdict.ticket,
-          bound: applicant.bound,
-          note: this.#account.isRunningLow() ? LOW_NOTE : undefined,
-        };
-      }
+      const verdict = await applicant.offer((ask) => this.#withReserve(ask, applicant, elder));
+      if (verdict.kind === 'admitted')
+        return admitted(verdict.ticket, this.#account.isRunningLow() ? LOW_NOTE : undefined);
       if (verdict.by.ending) return verdict;
       if (!(await this.#account.isOverruled(verdict))) this.windDown(verdict);
     }
-    // A side call, such as one for a title, must not use up the last call.
-    if (this.#isLastOut || (this.#hasSeenTools && !offersTools)) return { ...this.#due, isSoft: true };
+    // The last call is for the agent that the user reads: not for its subagent, nor for a title on the side.
+    if (this.#isLastOut || elder || (!thread && this.#isAgentBusy)) {
+      return ++this.#softRefusals > MOST_SOFT_REFUSALS ? this.#due : { ...this.#due, isSoft: true };
+    }
     this.#isLastOut = true;
     const verdict = await applicant.offer((ask) =>
       this.#plus({ ...ask, amounts: { ...ask.amounts, repeats: 0 } }, applicant, EDIT_TOKENS),
     );
-    if (verdict.kind === 'admitted')
-      return { ticket: verdict.ticket, bound: applicant.bound, note: LAST_NOTE, isLast: true };
+    if (verdict.kind === 'admitted') return admitted(verdict.ticket, LAST_NOTE);
     this.#isLastOut = false;
     return verdict;
   }
 
-  /** After a last call that failed, the agent may try again. */
-  afterLast(wasAnswered: boolean): void {
+  /** Hears how a call ended. After a last call that failed, the agent may try again. */
+  afterCall({ thread, isLast }: Admitted, wasAnswered: boolean, handed: ToolCall[]): void {
+    if (thread) {
+      this.#threads.hand(thread, handed);
+      this.#isAgentBusy = handed.length > 0;
+    }
+    if (!isLast) return;
     this.#isLastOut = false;
     if (!wasAnswered) return;
     this.#account.notice('wrapped_up', 'The last call asked the model for a final answer, with tools off.');
@@ -96,9 +109,11 @@ export class WrapUp {
     return { ...ask, amounts };
   }
 
-  /** This call, and a last one that reads this prompt, this answer and some tool results. */
-  #withReserve(ask: Ask, applicant: Applicant): Ask {
-    const { call, bound } = applicant;
+  /** This call, and a last one that reads this prompt or its elder's, this answer and some tool results. */
+  #withReserve(ask: Ask, applicant: Applicant, elder: Thread | undefined): Ask {
+    const { call } = applicant;
+    const { prompt = 0 } = elder ?? {};
+    const bound = prompt > applicant.bound.prompt ? { ...applicant.bound, prompt, uncached: prompt } : applicant.bound;
     const rates = ratesOf(call, bound) ?? { input: 0, output: 0 };
     const growth = Math.max(ANSWER_TOKENS, Math.ceil(bound.prompt / 4));
     const { amounts } = this.#plus(ask, applicant, growth + 2 * EDIT_TOKENS, {

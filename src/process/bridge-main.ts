@@ -7,7 +7,7 @@ import { errorCode } from '../core/errors.ts';
 import { shellCode } from './launch.ts';
 import type { BridgeOrders } from './sandbox.ts';
 import { sweep } from './sweep.ts';
-import { listProcesses } from './table.ts';
+import { findProcess, listProcesses } from './table.ts';
 
 const { BUDGET_BRIDGE = '', ...inherited } = process.env;
 const orders: BridgeOrders = JSON.parse(BUDGET_BRIDGE);
@@ -29,9 +29,17 @@ async function leave(code: number): Promise<void> {
   process.exit(code);
 }
 
-createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
-  pipeline(client, connect({ path: orders.socket, allowHalfOpen: true }), client, () => {});
-}).listen(orders.port, '127.0.0.1', () => {
+function forward({ name, port, socket }: BridgeOrders['forwards'][number]): Promise<unknown> {
+  const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
+    pipeline(client, connect({ path: socket, allowHalfOpen: true }), client, () => {});
+  });
+  // A port that cannot be had, because it is privileged or listed twice, stays closed.
+  return new Promise((resolve) =>
+    server.on('error', resolve).listen(port, name === 'localhost' ? '127.0.0.1' : name, () => resolve(port)),
+  );
+}
+
+void Promise.all(orders.forwards.map(forward)).then(() => {
   const child = spawn(file, args, { stdio: 'inherit', env: { ...inherited, ...orders.env } });
   child.once('spawn', () => report('started'));
   child.once('error', (error) => {
@@ -39,4 +47,7 @@ createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
     process.exit(1);
   });
   child.once('exit', (code, signal) => void leave(shellCode(code, signal)));
+  for (const name of ['SIGUSR1', 'SIGUSR2'] as const) process.on(name, () => child.kill(name));
+  // A command that stops itself on Ctrl-Z has to take its whole job along, or the shell never gets back.
+  process.on('SIGCHLD', () => findProcess(child.pid ?? 0)?.state === 'stopped' && process.kill(0, 'SIGTSTP'));
 });

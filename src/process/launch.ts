@@ -8,6 +8,8 @@ export interface Launch {
   env: Env;
   /** With none, the command inherits ours. */
   stdin?: 'ignore' | { file: string } | AsyncIterable<Uint8Array>;
+  /** Names a program inside the command that passes signals on to what the user meant. */
+  relay?: string;
   /** Gets what the command writes to descriptor 3. */
   onStatus?(text: string): void;
 }
@@ -28,6 +30,7 @@ export function cannotRun(file: string, code: string | undefined): Ending {
   let hint = 'Check its spelling and PATH.';
   if (existsSync(file)) {
     hint = file.includes('/') ? 'Its #! line names a missing program, or ends in CRLF.' : `Did you mean ./${file}?`;
-  } else if (file.includes(' ')) hint = `For a shell command, write: sh -c '${file}'`;
+  } else if (/^\w+=/.test(file)) hint = 'To set a variable, put it before budget, or start the command with env.';
+  else if (file.includes(' ')) hint = "Pass each word on its own, or write: sh -c 'COMMAND'";
   return failed(`Command not found: ${file}\n${hint}`, 127);
 }

@@ -8,6 +8,8 @@ export interface View {
   /** Created if they are missing, then writable. */
   state: string[];
   readOnly: string[];
+  /** Created if they are missing, so that the command cannot; then read-only. */
+  guarded: string[];
   hidden: string[];
   /** Visible whatever else is hidden, sockets included. */
   own: string[];
@@ -25,6 +27,18 @@ const real = (paths: string[]): string[] => [
 ];
 const isUnder = (path: string, dir: string): boolean => path === dir || path.startsWith(dir === '/' ? dir : `${dir}/`);
 const bind = (flag: string, paths: string[]): string[] => paths.flatMap((path) => [flag, path, path]);
+
+export const isWritable = (path: string, { writable }: Pick<View, 'writable'>): boolean =>
+  real(writable).some((dir) => isUnder(path, dir));
+
+/** Where the XDG variables have put a folder of the home. */
+function moved(name: string): string {
+  const { XDG_CONFIG_HOME = '', XDG_DATA_HOME = '' } = process.env;
+  const [base, rest] = name.startsWith('.config/')
+    ? [XDG_CONFIG_HOME, name.slice(8)]
+    : [XDG_DATA_HOME, name.split('.local/share/')[1]];
+  return base && rest ? join(base, rest) : '';
+}
 
 /** A read-only mount does not stop a connection to a socket, so each one that is listening is covered. */
 function listeningSockets(): string[] {
@@ -49,10 +63,15 @@ export function mountArguments(view: View): string[] {
   const missing = view.writable.find((path) => !existsSync(path));
   if (missing) throw new UserError(`--writable ${missing} does not exist.`, { hint: 'Create it first.' });
   const writable = real([...view.writable, ...created(view.state)]);
+  if (writable.includes('/')) {
+    throw new UserError('The sandbox would make all of / writable.', {
+      hint: "Start the run in the task's own folder.",
+    });
+  }
   const own = real(view.own);
   const named = [...view.mentions, ...writable].flatMap((text) => text.match(/(?<![\w.-])\/tmp\/[^/:\s'";]+/g) ?? []);
   const fromTmp = real(named).filter((path) => !own.includes(path));
-  const secrets = real(CREDENTIALS.map((name) => join(homedir(), name)));
+  const secrets = real(CREDENTIALS.flatMap((name) => [join(homedir(), name), moved(name)]));
   const hiddenDirs = [
     ...real(created(view.hidden)),
     ...secrets.filter((path) => !writable.some((each) => isUnder(each, path))),
@@ -69,7 +88,7 @@ export function mountArguments(view: View): string[] {
     ...['--tmpfs', '/run', '--bind', view.privateTmp, '/tmp'],
     ...bind('--ro-bind', fromTmp),
     ...bind('--bind', writable),
-    ...bind('--ro-bind', real(view.readOnly).filter(isVisible)),
+    ...bind('--ro-bind', real([...view.readOnly, ...created(view.guarded)]).filter(isVisible)),
     ...[...hiddenDirs, ...listeningSockets().filter(isVisible)].flatMap(cover),
     ...bind('--ro-bind', own),
   ];

@@ -6,13 +6,13 @@ import type { Env } from '../core/env.ts';
 import { UserError } from '../core/errors.ts';
 import { installed } from './install.ts';
 import { cannotRun, type Launch, type Outcome } from './launch.ts';
-import { mountArguments, type View } from './mounts.ts';
+import { isWritable, mountArguments, type View } from './mounts.ts';
 import { terminalFilter } from './seccomp.ts';
 import type { ProcessTree } from './tree.ts';
 
 export interface BridgeOrders {
-  port: number;
-  socket: string;
+  /** Loopback addresses to listen on inside, and the socket outside for each. The first is the meter's. */
+  forwards: { name: string; port: number; socket: string }[];
   killAfterMs: number;
   /** Laid over the environment: variables that a shell would drop, and those that would slow the bridge. */
   env: Env;
@@ -52,13 +52,17 @@ export const ISOLATION = ['--unshare-net', '--unshare-pid', '--unshare-ipc', '--
 export const NAMESPACE_HINT =
   'Allow unprivileged user namespaces for bwrap; in a container, allow it to create namespaces.';
 
+const LOADED_LATER = ['@pydantic/genai-prices', '@redis/client', 'fzstd', 'libsql', 'ora'];
+
 // bwrap would die of these signals and take the command with it, before the command could act on them.
-const STARTER = 'trap "" INT TERM HUP QUIT; exec "$@" 4<"$0"';
+const STARTER = 'trap "" INT TERM HUP QUIT USR1 USR2; exec "$@" 4<"$0"';
 
 /** Returns a launcher that confines each command. It never runs one unconfined. */
 export function sandboxed(tree: ProcessTree, options: SandboxOptions): (launch: Launch) => Promise<Outcome> {
   const bwrap = findBubblewrap();
   const [privateTmp, filter] = [join(options.dir, 'tmp'), join(options.dir, 'seccomp')];
+  // The command could rewrite these, and budget would then load them outside the sandbox.
+  if (isWritable(installed(), options)) for (const name of LOADED_LATER) require(name);
   mkdirSync(privateTmp);
   writeFileSync(filter, terminalFilter());
 
@@ -67,10 +71,9 @@ export function sandboxed(tree: ProcessTree, options: SandboxOptions): (launch: 
     const readOnly = [...options.readOnly, installed('bin'), installed('dist')];
     const mounts = mountArguments({ ...options, readOnly, mentions, privateTmp });
     const isDeferred = ([name]: [string, unknown]): boolean => /\W|^NODE_(?:OPTIONS|EXTRA_CA_CERTS)$/.test(name);
-    const { port, socket, killAfterMs } = options;
+    const { forwards, killAfterMs } = options;
     const orders: BridgeOrders = {
-      port,
-      socket,
+      forwards,
       killAfterMs,
       env: Object.fromEntries(Object.entries(env).filter(isDeferred)),
     };
@@ -84,6 +87,7 @@ export function sandboxed(tree: ProcessTree, options: SandboxOptions): (launch: 
         BUDGET_BRIDGE: JSON.stringify(orders),
       },
       stdin,
+      relay: installed('dist', 'bridge.cjs'),
       onStatus: (text) => {
         status += text;
       },

@@ -1,15 +1,15 @@
 import { spawnSync } from 'node:child_process';
-import { closeSync, openSync, writeSync } from 'node:fs';
+import { closeSync, constants, openSync, readSync, writeSync } from 'node:fs';
 import type { Interface } from 'node:readline';
 import { findProcess } from './table.ts';
 
 /** Shows the cursor, and turns off colours, bracketed paste, mouse and focus reports. */
 const RESET = '\x1b[0m\x1b[?25h\x1b[?2004l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l';
 
-function withTerminal<Result>(use: (fd: number) => Result): Result | undefined {
+function withTerminal<Result>(use: (fd: number) => Result, flags = 0): Result | undefined {
   let fd: number | undefined;
   try {
-    fd = openSync('/dev/tty', 'r+');
+    fd = openSync('/dev/tty', constants.O_RDWR | flags);
     return use(fd);
   } catch {
     return undefined;
@@ -40,10 +40,18 @@ export function restoreModes(modes: string | undefined): void {
   withTerminal((fd) => writeSync(fd, RESET));
 }
 
+/** What was typed before a question showed, such as a late yes to the last one, is no answer to it. */
+function discardInput(): void {
+  withTerminal((fd) => {
+    while (readSync(fd, Buffer.alloc(4096)) > 0);
+  }, constants.O_NONBLOCK);
+}
+
 /** Asks a yes or no question at the terminal, if there is one. Returns a function that withdraws it. */
 export function askAtTerminal(prompt: string, onAnswer: (yes: boolean) => void): (() => void) | undefined {
   // An agent that has the terminal in raw mode is reading it, and would take the answer.
   if (!isForeground() || !/(?:^|\s)icanon/.test(stty('-a') ?? '')) return undefined;
+  discardInput();
   const { ReadStream } = require('node:tty') as typeof import('node:tty');
   const input = new ReadStream(openSync('/dev/tty', 'r')).on('error', () => {});
   const lines: Interface = require('node:readline').createInterface({ input, terminal: false });

@@ -5,7 +5,7 @@ import { errorCode } from '../core/errors.ts';
 import { cannotRun, type Launch, type Outcome, shellCode } from './launch.ts';
 import { becomeSubreaper } from './linux.ts';
 import { signal, sweep } from './sweep.ts';
-import { findProcess, hasTag, listProcesses, type Proc, withDescendants } from './table.ts';
+import { describe, findProcess, hasTag, listProcesses, type Proc, withDescendants } from './table.ts';
 import { hasTerminal, restoreModes, saveModes } from './terminal.ts';
 import { startWatchdog } from './watchdog.ts';
 
@@ -24,6 +24,8 @@ export class ProcessTree {
   readonly #hasBystanders: boolean;
   #leader: ChildProcess | undefined;
   #sweeping: Promise<number[]> | undefined;
+  #relay: string | undefined;
+  #scannedAt = 0;
   #isUrgent = false;
   /** The last scan met a zombie. Under a subreaper, a parent that exits during a scan always leaves one. */
   #sawExit = false;
@@ -43,7 +45,8 @@ export class ProcessTree {
   }
 
   /** Resolves when the command itself has exited, whatever it left behind. */
-  launch({ command: [file = '', ...args], env, stdin, onStatus }: Launch): Promise<Outcome> {
+  launch({ command: [file = '', ...args], env, stdin, relay, onStatus }: Launch): Promise<Outcome> {
+    this.#relay = relay;
     const isStream = typeof stdin === 'object' && !('file' in stdin);
     const fd = typeof stdin === 'object' && 'file' in stdin ? openSync(stdin.file, 'r') : undefined;
     const options: SpawnOptions = {
@@ -69,8 +72,13 @@ export class ProcessTree {
 
   /** Sends a signal to the command alone. */
   forward(name: NodeJS.Signals): void {
-    const pid = this.#leaderPid();
-    if (pid) signal(pid, name);
+    const relay = this.#relay;
+    const pids = relay
+      ? this.#members()
+          .filter((proc) => describe(proc, 'cmdline').includes(relay))
+          .map(({ pid }) => pid)
+      : [this.#leaderPid()];
+    for (const pid of pids) if (pid) signal(pid, name);
   }
 
   /** Ends every process of the tree. `groupHasIt` says that the terminal has sent `first` to our group. */
@@ -79,7 +87,7 @@ export class ProcessTree {
     const leader = this.#leaderPid();
     const group = groupHasIt ? findProcess(process.pid)?.group : undefined;
     // Ahead of the first scan, which takes a while on a busy machine.
-    if (!groupHasIt) this.forward(first);
+    if (leader && !groupHasIt) signal(leader, first);
     this.#sweeping = sweep(() => this.#members(), {
       first,
       killAfterMs: this.#killAfterMs,
@@ -121,6 +129,7 @@ export class ProcessTree {
       return !this.#hasBystanders || proc.state === 'zombie' || hasTag(proc, this.#tag);
     };
     const members = withDescendants(listProcesses(), isRoot);
+    this.#scannedAt = Date.now();
     this.#sawExit = members.some(({ state }) => state === 'zombie');
     return members.filter(({ pid, parent, state }) => {
       if (state === 'zombie' && parent === process.pid && pid !== leader) this.#subreaper?.reap(pid);
@@ -129,6 +138,8 @@ export class ProcessTree {
   }
 
   readonly #onChildChange = (): void => {
+    // With no subreaper there is nothing to reap, and a scan runs `ps`, whose own exit would start the next.
+    if (!this.#subreaper && (!this.sharesTerminal || Date.now() - this.#scannedAt < 100)) return;
     this.#reaping ??= setTimeout(() => {
       this.#reaping = undefined;
       const leader = this.#members().find(({ pid }) => pid === this.#leaderPid());

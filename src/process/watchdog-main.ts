@@ -1,5 +1,5 @@
 // Runs only after budget itself was killed. Its orphans have gone to init, so they are found by their tag.
-import { rmSync } from 'node:fs';
+import { removeTree } from './remove.ts';
 import { sweep } from './sweep.ts';
 import { describe, hasTag, listProcesses, type Proc, withDescendants } from './table.ts';
 import type { Orders } from './watchdog.ts';
@@ -11,5 +11,5 @@ const find = (): Proc[] => withDescendants(listProcesses(), (proc) => hasTag(pro
 
 // Whoever sent SIGKILL wants it over, and nothing meters or reports any longer.
 void sweep(find, { first: 'SIGTERM', killAfterMs: Math.min(killAfterMs, 500) }).then(() => {
-  for (const path of leftovers) rmSync(path, { recursive: true, force: true });
+  for (const path of leftovers) removeTree(path);
 });

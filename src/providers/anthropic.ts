@@ -94,7 +94,8 @@ export const anthropic: Format = {
     stream: body.stream === true || path.endsWith('-stream'),
     messages: list(body.messages),
     prompt: body,
-    outputCap: count(body.max_tokens) || undefined,
+    // A cap of 0 only warms the cache.
+    outputCap: body.max_tokens === 0 ? 0 : count(body.max_tokens) || undefined,
     leastOutput: body.thinking?.budget_tokens ? LEAST_WITH_THINKING : undefined,
     offersTools: list(body.tools).length > 0,
     openEnded: openEnded(body),
@@ -134,7 +135,18 @@ export const anthropic: Format = {
   tell(body, note) {
     const last = list(body.messages).findLastIndex((message) => message?.role === 'user');
     if (last < 0) return [];
-    return appendText(['messages', last, 'content'], body.messages[last].content, { type: 'text', text: note });
+    const { content } = body.messages[last];
+    const [path, block] = [['messages', last, 'content'], { type: 'text', text: note }];
+    if (!body.cache_control) return appendText(path, content, block);
+    // An automatic marker would land behind the note, which the next request lacks. It moves to just before it.
+    const blocks = typeof content === 'string' ? [{ path, value: [{ type: 'text', text: content }] }] : [];
+    const end = list(content).length || 1;
+    return [
+      ...blocks,
+      { path: [...path, end - 1, 'cache_control'], value: body.cache_control },
+      { path: [...path, end], value: block },
+      { path: ['cache_control'], value: null },
+    ];
   },
 
   matters: /message_start|message_delta|tool_use/,

@@ -1,8 +1,13 @@
-import { appendText, type Format, type Reader, type Reply } from './format.ts';
+import { appendText, type Format, LEAST_WITH_THINKING, lowerThinking, type Reader, type Reply } from './format.ts';
 import { count, type Json, list, text } from './json.ts';
 import { isXai, media, refusal, routerExtras, seeUsage } from './openai.ts';
 
 const CAP_FIELDS = ['max_completion_tokens', 'max_tokens'];
+/** Where gateways take a thinking budget. */
+const THINKING = [
+  ['thinking', 'budget_tokens'],
+  ['reasoning', 'max_tokens'],
+] as const;
 const TAKES_NEW_FIELD = /(?:^|\.)(?:openai\.com|(?:openai|cognitiveservices)\.azure\.com)$/;
 const OPENAI_REASONER = /^(?:o\d|gpt-(?:[5-9]|\d\d))/;
 
@@ -77,6 +82,7 @@ export const chat: Format = {
       messages: list(body.messages),
       prompt: body,
       outputCap: Math.max(...CAP_FIELDS.map((field) => count(body[field]))) || undefined,
+      leastOutput: THINKING.some(([key, field]) => body[key]?.[field]) ? LEAST_WITH_THINKING : undefined,
       answers: Math.max(count(body.n), count(body.best_of), 1) * prompts,
       uncappable: isXai(host),
       offersTools: list(body.tools).length > 0,
@@ -103,10 +109,13 @@ export const chat: Format = {
     const isOpenAi = TAKES_NEW_FIELD.test(host) || OPENAI_REASONER.test(body.model);
     const sent = CAP_FIELDS.filter((field) => count(body[field]));
     const own = isOpenAi && path.endsWith('/chat/completions') ? (sent[0] ?? 'max_completion_tokens') : 'max_tokens';
-    return [...new Set([own, ...sent])].map((field) => ({
-      path: [field],
-      value: Math.min(tokens, count(body[field]) || tokens),
-    }));
+    return [
+      ...[...new Set([own, ...sent])].map((field) => ({
+        path: [field],
+        value: Math.min(tokens, count(body[field]) || tokens),
+      })),
+      ...THINKING.flatMap(([key, field]) => lowerThinking([key, field], body[key]?.[field], tokens)),
+    ];
   },
 
   forbidTools: () => [{ path: ['tool_choice'], value: 'none' }],

@@ -69,16 +69,20 @@ export class PriceList {
     const stated = key === undefined ? undefined : this.#stated[key];
     let price = stated && fromStated(stated, 'config');
     let hasTier = false;
+    let isRegional = regional;
     if (!price && model) {
       this.#prepare?.();
       this.#prepare = undefined;
-      const listed = (url && listedPrice(model, { url, tier, nowMs })) || listedPrice(name, { tier, nowMs });
+      const sold = url ? listedPrice(model, { url, tier, nowMs }) : undefined;
+      const listed = sold ?? listedPrice(name, { tier, nowMs });
+      // Bedrock's own entries have its regional surcharge in them, and the maker's price does not.
+      isRegional ||= !sold && /^(?!global\.)[a-z-]+\.anthropic\./.test(model);
       hasTier = listed?.hasTier ?? false;
       price = listed?.price ?? OWN_PRICES.get(name) ?? (guess ? familyPrice(name, nowMs) : undefined);
     }
     if (!price) return undefined;
     const byFactor = tier !== undefined && !hasTier;
-    const factor = (byFactor ? tierFactor(tier, name, nowMs) : 1) * (regional ? REGION_FACTOR : 1);
+    const factor = (byFactor ? tierFactor(tier, name, nowMs) : 1) * (isRegional ? REGION_FACTOR : 1);
     return { ...price, factor, estimated: price.estimated || byFactor };
   }
 }

@@ -36,29 +36,30 @@ function stateOf(body: Json): { id?: string } | undefined {
 
 function reader(reply: Reply): Reader {
   const byIndex = new Map<number, number>();
-  const byId = new Map<string, number>();
-  const positionOf = (item: Json, index: number): number | undefined =>
-    (item.call_id ?? item.id) ? byId.get(item.call_id ?? item.id) : byIndex.get(index);
+  const { toolCalls } = reply;
 
   // A stream shows each item three times: added, done, and in the final response.
-  const seeItem = (item: Json, index: number, isStreamed: boolean): void => {
+  const seeItem = ({ item, output_index: index, type }: Json): void => {
     if (!isClientCall(item)) return;
-    const position = (isStreamed ? byIndex.get(index) : undefined) ?? positionOf(item, index) ?? reply.toolCalls.length;
-    reply.toolCalls[position] = callOf(item);
-    byId.set(item.call_id ?? item.id, position);
-    if (isStreamed || !byIndex.has(index)) byIndex.set(index, position);
+    const open = type === 'response.output_item.added' ? undefined : byIndex.get(index);
+    const isOther = open === undefined || (item.call_id && toolCalls[open]?.id && toolCalls[open].id !== item.call_id);
+    const known = open === undefined ? -1 : isOther ? toolCalls.findIndex(({ id }) => id === item.call_id) : open;
+    const position = known < 0 ? toolCalls.length : known;
+    toolCalls[position] = callOf(item);
+    byIndex.set(index, position);
   };
 
   return {
     see(event) {
-      if (event.item) return seeItem(event.item, event.output_index, true);
+      if (event.item) return seeItem(event);
       const response = event.response ?? event;
       // What a compaction returns is history, not new calls.
       const output = response.object === 'response.compaction' ? [] : list(response.output);
-      for (const [index, item] of output.entries()) seeItem(item, index, false);
+      for (const [position, item] of output.filter(isClientCall).entries()) toolCalls[position] = callOf(item);
       const isOver = response.status !== 'queued' && response.status !== 'in_progress';
       reply.final = seeUsage(reply, response) && isOver;
-      reply.pending = response.background === true && !isOver;
+      reply.pending =
+        !isOver && reply.id !== undefined && (response.background === true || response.status === 'queued');
       reply.cut = response.incomplete_details?.reason === 'max_output_tokens';
       reply.searches = count(
         response.tool_usage?.web_search?.num_requests ??
@@ -71,9 +72,8 @@ function reader(reply: Reply): Reader {
         event.output_index = renumber(event.output_index, byIndex, allowed);
       }
       const response = event.response ?? event;
-      const isKept = (item: Json, index: number): boolean =>
-        !isClientCall(item) || (positionOf(item, index) ?? 0) < allowed;
-      if (Array.isArray(response.output)) response.output = response.output.filter(isKept);
+      const withheld = list(response.output).filter(isClientCall).slice(allowed);
+      if (withheld.length > 0) response.output = list(response.output).filter((item) => !withheld.includes(item));
       return true;
     },
   };

@@ -7,5 +7,7 @@ import { redactCommand, redactor } from '../report/redact.ts';
 export function reportWithoutRun(command: string[], env: Env, ending: Ending): Report {
   const startedAt = new Date().toISOString();
   const id = runId(startedAt, Math.random());
-  return buildReport({ id, command: redactCommand(command, redactor(env)), role: null, startedAt }, ending);
+  const redact = redactor(env);
+  const head = { id, command: redactCommand(command, redact), role: null, startedAt };
+  return buildReport(head, { ...ending, message: redact(ending.message) });
 }

@@ -33,6 +33,7 @@ export class Records {
       caps: account.capsInForce(),
       parent: account.parent?.id,
     });
+    if (outer && this.#journal) outer.#write({ type: 'child', id: head.id });
     account.listeners.push((event) => {
       if (event.type !== 'closed') this.#write(event);
       this.hasMetered ||= event.type === 'charge' && !event.amounts.iterations;

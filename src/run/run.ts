@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Settings } from '../config/settings.ts';
@@ -10,6 +10,7 @@ import type { Notice, Report } from '../core/report.ts';
 import { childEnv } from '../meter/child-env.ts';
 import { maskedValues } from '../meter/mask.ts';
 import { planRouting } from '../meter/plan.ts';
+import { removeTree } from '../process/remove.ts';
 import { redactCommand, redactor } from '../report/redact.ts';
 import type { HouseRules } from './household.ts';
 import type { Link, Message, Result, Spec } from './link.ts';
@@ -94,6 +95,7 @@ export async function run(job: Job): Promise<Report> {
         dir,
         env: childEnv(env, spec.plan, link.access, dir),
         writable: job.writable ?? [],
+        redact: redactor(env, Object.values(spec.masks)),
       };
       supervisor = new Supervisor(duty);
       if (isOver) supervisor.terminate();
@@ -106,6 +108,6 @@ export async function run(job: Job): Promise<Report> {
     return await (job.whileFinishing?.(report) ?? report);
   } finally {
     supervisor?.close();
-    rmSync(dir, { recursive: true, force: true });
+    removeTree(dir);
   }
 }

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Agent } from '../config/agents.ts';
 import { stateDir } from '../config/paths.ts';
@@ -8,6 +8,7 @@ import { UserError } from '../core/errors.ts';
 import type { Caps } from '../core/limits.ts';
 import { type Report, runId, type Status } from '../core/report.ts';
 import { type Access, Site } from '../meter/site.ts';
+import { removeTree } from '../process/remove.ts';
 import { redactor } from '../report/redact.ts';
 import { serveOrders } from '../store/live.ts';
 import { appealToPerson } from './appeal.ts';
@@ -32,6 +33,7 @@ export class Session implements Link {
   readonly records: Records;
   readonly site: Site;
   readonly access: Access;
+  readonly isSandboxed: boolean;
   readonly #spec: Spec;
   readonly #house: Household;
   readonly #tell: Tell;
@@ -50,17 +52,18 @@ export class Session implements Link {
         hint: 'Check for a script that starts itself, or shorten TMPDIR.',
       });
     }
-    const isConfined = parent?.site.isClosed() === true;
-    const spec = parent && isConfined ? confine(stated, parent.site, house.pools) : stated;
+    const spec = parent?.site.isClosed() ? confine(stated, parent.site, house.pools) : stated;
     const store = spec.poolStore ?? house.poolStore ?? spec.pool?.store;
     const pool =
       spec.pool &&
       (await new (await import('../store/pool.ts')).SharedPool({ ...spec.pool, store }, stateDir()).open());
     const session = new Session(spec, house, tell, parent, pool);
     const { access, site } = session;
-    if (spec.options.sandbox && !isConfined) access.bridge = join(access.dir, 'bridge');
+    if (spec.options.sandbox && parent?.isSandboxed) {
+      session.notice('sandbox_shared', 'This run shares the sandbox around it, and can write wherever that one can.');
+    } else if (spec.options.sandbox) access.bridge = join(access.dir, 'bridge');
     session.#cleanups.push(() => pool?.close(), session.#takeOrders());
-    session.#cleanups.push(await house.server.add(site, { meter: access.meter?.socket, bridge: access.bridge }));
+    session.#cleanups.push(await house.server.add(site, access.bridge));
     session.#clock.tick();
     return session;
   }
@@ -79,6 +82,7 @@ export class Session implements Link {
         event.ending.stop !== null && this.records.receipts.length > 0 && options.finishTime !== undefined;
     });
     if (options.onLimit === 'ask') account.appeal = appealToPerson(account, (text) => this.#ask(text));
+    this.isSandboxed = options.sandbox || parent?.isSandboxed === true;
     this.site = this.#openSite(parent);
     this.access = this.site.access(house.server.port);
     this.records = new Records({ id, command, role, startedAt }, account, options.history, parent?.records);
@@ -123,7 +127,7 @@ export class Session implements Link {
 
   hurry(): void {
     for (const child of this.#children) child.hurry();
-    void this.site.meter.calls.flights.land(true);
+    void this.site.meter.calls.land(true);
   }
 
   finish(result: Result): Promise<Report> {
@@ -140,7 +144,7 @@ export class Session implements Link {
     for (const question of this.#house.questions.of(account.id)) question.settle(undefined);
     if (account.ending?.stop?.limit === 'idle') this.hurry();
     const finishing = Promise.all([...this.#children].map((child) => child.finish(KILLED)));
-    const [children] = await Promise.all([finishing, site.meter.calls.flights.land(false)]);
+    const [children] = await Promise.all([finishing, site.meter.calls.land(false)]);
     site.meter.calls.wrapUp?.close();
 
     const isForgiven = this.#isForgiven && !missedGoal;
@@ -162,19 +166,20 @@ export class Session implements Link {
     const [{ account }, spec, house] = [this, this.#spec, this.#house];
     const policy = policyOf(spec, parent?.site);
     const dir = parent ? mkdtempSync(`${parent.access.dir}/`) : house.dir;
-    if (parent) this.#cleanups.push(() => rmSync(dir, { recursive: true, force: true }));
+    if (parent) this.#cleanups.push(() => removeTree(dir));
     const site = new Site({
       controls: {
         account,
         prices: policy.prices,
         status: () => this.#status(),
         commit: (note) => this.records.addReceipt({ at: new Date().toISOString(), note: this.#redact(note) }),
-        approve: (text) => this.#approve(this.#redact(text)),
+        approve: (text, gone) => this.#approve(this.#redact(text), gone),
       },
       policy,
       plan: spec.plan,
       allowHosts: house.rehearsal ? [] : spec.options.allowHosts,
       isClosed: spec.options.sandbox || house.rehearsal !== undefined,
+      isSandboxed: this.isSandboxed,
       send: house.rehearsal?.send ?? house.server.upstream.send,
       dir,
       outer: parent?.site,
@@ -227,8 +232,11 @@ export class Session implements Link {
     );
   }
 
-  async #approve(question: string): Promise<boolean> {
-    const yes = await this.#ask(question).answer;
+  async #approve(question: string, gone: AbortSignal): Promise<boolean> {
+    const { answer, withdraw } = this.#ask(question);
+    // A question that outlived its asker would take the answer meant for the next.
+    gone.addEventListener('abort', () => withdraw(undefined));
+    const yes = await answer;
     this.records.addApproval({
       at: new Date().toISOString(),
       question,

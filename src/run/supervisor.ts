@@ -20,6 +20,7 @@ export interface Duty {
   /** The run's temporary folder. */
   dir: string;
   writable: string[];
+  redact(text: string): string;
 }
 
 /** Runs a run's commands, and ends them when its session or a signal says so. */
@@ -72,7 +73,8 @@ export class Supervisor implements Launcher {
     this.#interrupts.isCommandRunning = false;
     this.#wasKilled ||= (code ?? 0) > 128;
     await this.#interrupts.afterExit(code);
-    if ('failure' in outcome) this.link.end(outcome.failure);
+    if ('failure' in outcome)
+      this.link.end({ ...outcome.failure, message: this.#duty.redact(outcome.failure.message) });
     const survivors = await this.#tree.end();
     if (survivors.length > 0)
       this.link.notice('survivors', `These processes could not be ended: ${survivors.join(', ')}.`);
@@ -102,7 +104,7 @@ export class Supervisor implements Launcher {
     this.link.hurry();
   }
 
-  async #starter({ bridge, port, dir: siteDir }: Access): Promise<(launch: Launch) => Promise<Outcome>> {
+  async #starter({ bridge, port, meter, dir: siteDir }: Access): Promise<(launch: Launch) => Promise<Outcome>> {
     if (!bridge) return (launch) => this.#tree.launch(launch);
     const { settings, env, dir, writable } = this.#duty;
     const { sandboxed } = await import('../process/sandbox.ts');
@@ -110,14 +112,14 @@ export class Supervisor implements Launcher {
       store?.startsWith('/') ? [store, `${store}-wal`, `${store}-shm`] : [],
     );
     return sandboxed(this.#tree, {
-      port,
-      socket: bridge,
+      forwards: [{ name: '127.0.0.1', port, socket: bridge }, ...(meter?.forwards ?? [])],
       killAfterMs: settings.options.killAfter,
       dir,
       writable: [process.cwd(), ...writable],
       state: AGENTS.flatMap((agent) => agent.state(env)),
-      readOnly: [...settings.files, userConfigDir(), ...stores],
+      readOnly: [...settings.files, ...stores],
       hidden: [stateDir()],
+      guarded: [userConfigDir()],
       own: [dir, siteDir],
     });
   }

@@ -33,13 +33,14 @@ function parseLine(line: string): Line | undefined {
 }
 
 /** What a run with no last line had spent. A call that was sent and never settled is charged its hold. */
-function rebuild(start: Line & { type: 'start' }, lines: Line[], entries: Entry[]): Report {
+function rebuild(stateDir: string, start: Line & { type: 'start' }, lines: Line[], entries: Entry[]): Report {
   const tally = new Tally();
   for (const entry of entries) tally.add(entry, entry.prepaid);
   const { id, command, role, startedAt } = start;
   return buildReport({ id, command, role, startedAt }, WAS_KILLED, {
     tally,
     caps: lines.findLast((line) => line.type === 'limits')?.caps ?? start.caps,
+    children: lines.flatMap((line) => (line.type === 'child' && readReport(stateDir, line.id)?.report) || []),
     timeMs: lines.at(-1)?.t,
     notices: lines.filter((line) => line.type === 'notice').map(({ code, message }) => ({ code, message })),
     receipts: lines.filter((line) => line.type === 'receipt').map(({ at, note }) => ({ at, note })),
@@ -69,7 +70,7 @@ export function readRun(stateDir: string, id: string): (PastRun & { entries: Ent
   const entries = [...byNumber.values()].sort((a, b) => a.t - b.t);
   const end = lines.findLast((line) => line.type === 'end');
   return {
-    report: end?.report ?? rebuild(start, lines, entries),
+    report: end?.report ?? rebuild(stateDir, start, lines, entries),
     parent: start.parent,
     finished: Boolean(end),
     entries,

@@ -10,6 +10,7 @@ export const JOURNAL_VERSION = 1;
 export type JournalEvent =
   | ({ type: 'start'; version: number; caps: Caps; parent?: string } & RunHead)
   | Exclude<AccountEvent, { type: 'closed' }>
+  | { type: 'child'; id: string }
   | ({ type: 'receipt' } & Receipt)
   | ({ type: 'approval' } & Approval)
   | { type: 'end'; report: Report; parent?: string };

@@ -97,12 +97,10 @@ export class SharedPool implements Pool {
 
   #hold(grant: Grant, claim: Claim, period: Period): Hold {
     this.#open.set(claim.id, period);
-    let booked = claim.amounts;
     const settle = (spent: Amounts): Promise<void> => {
       const change = sumsIn(spent);
-      accumulate(change, booked, -1);
+      accumulate(change, claim.amounts, -1);
       if (period === this.period) accumulate(this.spent, sumsIn(spent));
-      booked = sumsIn(spent);
       this.#open.delete(claim.id);
       return this.#guard(() => this.#connected().settle(this.#spec.name, period, claim.id, change));
     };

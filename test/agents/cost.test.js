@@ -90,3 +90,18 @@ test('parallel calls for 128,000 tokens arrive unchanged on an ample budget', as
   await space.wrapped('--cost 100', line, ['--dump', space.path('dump')]);
   expect(readdirSync(space.path('dump')).map((file) => space.read(`dump/${file}`))).toEqual(Array(8).fill(body));
 });
+
+test("--wrap-up's last call goes to Claude Code itself, not to its subagent", async () => {
+  const subagent = JSON.stringify({ ...JSON.parse(SUBAGENT), run_in_background: false });
+  const { report, stdout } = await offline().wrapped('--steps 6 --wrap-up', AGENTS.claude, [
+    '--first-tool',
+    'Agent',
+    '--first-args',
+    subagent,
+  ]);
+  expect([report.reason, report.used.steps, JSON.parse(stdout).result]).toEqual([
+    'step-budget',
+    6,
+    expect.stringContaining('Final answer'),
+  ]);
+});

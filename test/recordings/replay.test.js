@@ -83,7 +83,7 @@ test.each(API_NAMES)(
     const counts = { exact: 0, bounded: 0 };
     for (const [i, { id, tags, expect: truth }] of exchanges.entries()) {
       const own = events.slice(events.indexOf(holds[i]), holds[i + 1] && events.indexOf(holds[i + 1]));
-      const { amounts, estimated } = own.find(({ type, n }) => type === 'charge' && n === holds[i].n);
+      const { amounts, estimated } = events.find(({ type, n }) => type === 'charge' && n === holds[i].n);
       const prompt = truth.input + truth.cache_read + truth.cache_write;
       if (prompt + truth.output === 0) {
         // What reports no usage is either an error, which is free, or an estimate.

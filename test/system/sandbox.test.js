@@ -1,8 +1,9 @@
 import { once } from 'node:events';
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, readdirSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { curlCall, stage } from '../support/metered.js';
+import { provider } from '../support/provider.js';
 import { CTRL_C, CTRL_Z, terminal } from '../support/terminal.js';
 import { billed, workspace } from '../support/workspace.js';
 
@@ -137,4 +138,58 @@ test('where bubblewrap fails, the command never runs', async () => {
   space.write('../bin/bwrap', '#!/bin/sh\necho "bwrap: No permissions to create a namespace" >&2; exit 1', 0o755);
   const { code, stdout, stderr } = await space.run('--sandbox', 'echo started');
   expect([code, stdout, stderr]).toEqual([125, '', expect.stringMatching(/No permissions[\s\S]*could not start/)]);
+});
+
+test("a model on loopback, an allowed local service and the command's own server all work", async () => {
+  const space = await stage(
+    {},
+    { ANTHROPIC_BASE_URL: undefined, OPENAI_BASE_URL: undefined, GOOGLE_GEMINI_BASE_URL: undefined },
+  );
+  const service = await provider();
+  space.write(
+    'serve.js',
+    `require('http').createServer((_, reply) => reply.end()).listen(3000, '127.0.0.1', () => require('child_process').exec('curl -sf localhost:3000', (error) => process.exit(error ? 1 : 0)))`,
+  );
+  const lines = [
+    `ANTHROPIC_BASE_URL=${space.upstream.url}; ${curlCall()}`,
+    `curl -sf ${service.url}`,
+    'node serve.js',
+    `node -e 'fetch("https://files.example.test/").then((reply) => reply.json())'`,
+  ];
+  const flags = `--host ${space.upstream.url} --allow-host ${service.url} --allow-host files.example.test`;
+  expect(await succeeding(space, flags, lines)).toEqual(lines);
+  expect((await space.json('show')).used).toMatchObject(billed(space.bill));
+});
+
+test('a task folder of / is refused', async () => {
+  expect(await workspace().run('--sandbox', 'echo started', { cwd: '/' })).toMatchObject({ code: 125, stdout: '' });
+});
+
+test('a sandbox inside a rehearsal is a real one', async () => {
+  const space = workspace();
+  await space.budget('doctor -- budget run --sandbox -- touch inside ../outside');
+  expect([space.exists('inside'), space.exists('../outside')]).toEqual([true, false]);
+});
+
+test('SIGUSR1 reaches the command', async () => {
+  const run = workspace().run('--sandbox', `trap 'exit 0' USR1; echo ready; while :; do sleep 0.02; done`);
+  await run.printed('ready');
+  run.child.kill('SIGUSR1');
+  expect((await run).code).toBe(0);
+});
+
+test('a command that suspends itself gives the prompt back', async () => {
+  const shell = await terminal(workspace());
+  shell.type(`budget run --sandbox -- sh -c 'kill -STOP $$; echo "resumed $((1+1))"'\n`);
+  await shell.sees(/Stopped[\s\S]*prompt> /);
+  shell.type('fg\n');
+  await shell.sees(/resumed 2[\s\S]*done/);
+});
+
+test('read-only leftovers in the private /tmp change nothing for an ordinary user', async () => {
+  const space = workspace();
+  await space.sh('chmod 755 .. && chown 65534 . ../tmp ../home');
+  const job = `budget run --sandbox -- sh -c 'mkdir -p /tmp/d/e; chmod 555 /tmp/d'`;
+  expect((await space.sh(`setpriv --reuid 65534 --regid 65534 --clear-groups ${job}`)).code).toBe(0);
+  expect(readdirSync(space.tmp)).toEqual([]);
 });
