@@ -108,6 +108,9 @@ test.each([
     '',
     /not a time zone/,
   ],
+  ['a count with a point', { '.budgetrc': 'limits:\n  tokens: 200.000' }, '', /tokens is "200.000"/],
+  ['a misnamed file', { 'budget.config.json': {} }, '', /looks like a config/],
+  ['a flag from another tool', {}, '--max-steps 3', /Did you mean --steps/],
   ['an unknown role', {}, '--role wroker', /--role is "wroker".*\n.*Did you mean "worker"/],
   ['an unknown pool', {}, '--pool team', /not a known pool/],
   ['an ambiguous number', {}, '--cost 1,5', /--cost is "1,5"/],
@@ -125,6 +128,7 @@ test.each([
 test.each([
   [{ BUDGET_STEPS: '' }, /BUDGET_STEPS is empty/],
   [{ BUDGET_ROLE: '' }, /BUDGET_ROLE is empty/],
+  [{ BUDGET_SANDBOX: '1' }, /Pass --sandbox/],
   [{ BUDGET_STEP: '3' }, /Did you mean BUDGET_STEPS/],
 ])('the variable %j is an error', async (env, message) => {
   expect(await workspace(env).run('', 'true')).toMatchObject({ code: 125, stderr: expect.stringMatching(message) });

@@ -123,8 +123,21 @@ describe('createBudget', () => {
     await expect.poll(() => budget.report().used.tokens).toBe(billed(upstream.bill).tokens);
   });
 
+  test('is exhausted by a call that it cannot price', async () => {
+    const budget = createBudget({ limits: { cost: 1 } });
+    const response = await budget.fetch('http://127.0.0.1:1/v1/responses', {
+      method: 'POST',
+      body: '{"model":"my-model"}',
+    });
+    expect([response.status, budget.exhausted()]).toEqual([400, 'error']);
+  });
+
+  test('takes no role, since it would cap nothing', () => {
+    expect(() => createBudget({ role: 'worker', limits: {} })).toThrow(UserError);
+  });
+
   test('rejects limits that it cannot read', () => {
-    for (const limits of [undefined, { stpes: 1 }, { tokens: -1 }, { time: 'soon' }])
+    for (const limits of [undefined, { stpes: 1 }, { tokens: -1 }, { time: 'soon' }, { cost: undefined }])
       expect(() => createBudget({ limits })).toThrow(UserError);
   });
 });

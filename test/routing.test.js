@@ -91,7 +91,9 @@ test.each([
   const result = await (await stage()).run(flags, 'curl -sf https://files.example.test/');
   expect(result).toMatchObject({ code, report: { reason } });
   expect(result.stderr).toMatch(
-    code ? /--host files\.example\.test.*--allow-host files\.example\.test/ : /No model call or step was metered/,
+    code
+      ? /--host files\.example\.test.*--allow-host files\.example\.test/
+      : /No model call or budget step was metered/,
   );
 });
 

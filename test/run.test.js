@@ -84,8 +84,10 @@ describe('the ending', () => {
   test('a report that cannot be written is an error before launch', async () => {
     const space = workspace();
     space.write('file', '');
-    const { code } = await space.budget('run --report file/report.json -- touch started');
-    expect([code, space.exists('started')]).toEqual([125, false]);
+    for (const file of ['file/report.json', '/proc/none/report.json', '--quiet']) {
+      const { code } = await space.budget(`run --report ${file} -- touch started`);
+      expect([code, readdirSync(space.dir)]).toEqual([125, ['file']]);
+    }
   });
 });
 
@@ -107,7 +109,8 @@ describe('staying out of the way', () => {
       '[][a b][--help][-V]',
     );
     expect((await space.budget('run -- echo --steps 3')).stdout).toBe('--steps 3\n');
-    expect(await space.budget('run echo --steps 3')).toMatchObject({ code: 125, stdout: '' });
+    for (const flag of ['--steps=3', '--sandbox'])
+      expect(await space.budget(`run echo ${flag}`)).toMatchObject({ code: 125, stdout: '' });
   });
 
   test('colour is for terminals, and NO_COLOR turns it off', async () => {

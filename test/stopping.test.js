@@ -182,6 +182,14 @@ describe('a person in the loop', () => {
     });
   });
 
+  test('a run whose agent gives up on the held call is not done', async () => {
+    const run = await metered('--steps 0 --on-limit ask');
+    const held = run.call('anthropic').catch(() => {});
+    await run.live(isAsking);
+    expect((await run.finish()).code).toBe(121);
+    await held;
+  });
+
   test('with nobody there, the run stops after the wait', async () => {
     const { code, report } = await workspace().run('--steps 0 --on-limit ask --ask-timeout 0.3', 'budget step');
     expect([code, noticeCodes(report)]).toEqual([121, ['no_answer']]);

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { activeOptions } from '../config/options.ts';
 import { loadSettings } from '../config/settings.ts';
 import { CAP_NAMES, type Caps, fromPublic, mapAmounts, show, toPublic } from '../core/limits.ts';
 import { tighter } from '../core/roles.ts';
@@ -23,11 +24,13 @@ async function showLimits({ json }: { json?: boolean }, command: Command): Promi
   for (const name of CAP_NAMES) if (caps[name] !== own[name]) sources[name] = 'the run around this one';
   const pool = pools.find(({ name }) => name === options.pool);
   if (json) return printJson({ role, limits: mapAmounts(caps, toPublic), sources, pool: pool?.name ?? null, files });
+  const active = activeOptions({ ...options, pool: undefined });
   const shown = CAP_NAMES.filter((name) => name !== 'renewals' || name in caps);
   print([
     `role:   ${inert(role ?? 'none')}`,
     `config: ${inert(files.join(', ') || 'none found')}`,
     ...(pool ? [`pool:   ${inert(pool.name)}: ${capsLine(null, pool.caps)} per ${pool.per}`] : []),
+    ...(active.length > 0 ? [`with:   ${inert(active.join('; '))}`] : []),
     '',
     ...columns([
       ['LIMIT', 'CAP', 'FROM'],

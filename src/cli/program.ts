@@ -7,9 +7,23 @@ import { withExamples } from './examples.ts';
 
 export type Definitions = Record<string, () => Promise<{ define(program: Command): void }>>;
 
+/** Slips whose nearest spelling is not what was meant. */
+const SLIPS: [RegExp, (found: string) => string][] = [
+  [/option '--max-(?:budget-usd|turns)/, () => 'Did you mean --cost or --steps?'],
+  [/option '--max-([\w-]+)/, (name) => `Did you mean --${name}?`],
+  [/option '--timeout/, () => 'Did you mean --time?'],
+  [/option '--until/, () => 'That is an option of: budget loop.'],
+  [/option '--(?:no-([\w-]+)|meter|history)'/, () => 'No flag undoes that setting; change it in the config.'],
+];
+
 function usageError(error: CommanderError, name: string | undefined): UserError {
   const [problem = '', ...rest] = error.message.replace(/^error: /, '').split('\n');
-  const suggestion = rest.join(' ').replace(/^\((.*)\)$/, '$1 ');
+  const [slip] = SLIPS.flatMap(([pattern, advise]) =>
+    pattern.test(problem) ? advise(pattern.exec(problem)?.[1] ?? '') : [],
+  );
+  const nearest = rest.join(' ').replace(/^\((.*)\)$/, '$1');
+  const advice = name ? (slip ?? nearest) : nearest || 'To run an agent, write: budget run [options] -- COMMAND.';
+  const suggestion = advice && `${advice} `;
   const help = ['budget', name, '--help'].filter(Boolean).join(' ');
   return new UserError(`${problem.charAt(0).toUpperCase()}${problem.slice(1).replace(/\.?$/, '.')}`, {
     hint: `${suggestion}See: ${help}`,

@@ -70,12 +70,15 @@ function describeCalls(calls: Applicant[], settings: Settings): Finding[] {
     short.length > 0
       ? `\nYour ${short.join(' and ')} is below that. It fits only if the provider's own count is low enough.`
       : '';
+  const counted = first.call.format.count
+    ? '\nWhere the provider counts the prompt, about a quarter of that will do.'
+    : '';
   return [
     ...findings,
     {
       level: caveat ? 'note' : 'ok',
       topic: 'budget',
-      message: `the smallest that is sure to cover the first call: ${least}${caveat}`,
+      message: `the smallest that is sure to cover the first call: ${least}${caveat || counted}`,
     },
   ];
 }

@@ -1,12 +1,13 @@
-import { resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
+import { isatty } from 'node:tty';
 import type { Command } from 'commander';
 import { text } from '../config/fields.ts';
-import { loadSettings } from '../config/settings.ts';
+import { activeOptions } from '../config/options.ts';
+import { loadSettings, type Settings } from '../config/settings.ts';
 import { failed, OWN_ERROR } from '../core/ending.ts';
 import { explain, UserError } from '../core/errors.ts';
-import { CAP_NAMES } from '../core/limits.ts';
-import { flagOf } from '../core/names.ts';
 import type { Report } from '../core/report.ts';
+import { isRaw } from '../process/terminal.ts';
 import { checkWritable, writeWhole } from '../report/file.ts';
 import { reportToGitHub } from '../report/github.ts';
 import { ANNOUNCED, capsLine, summary, verdictLines } from '../report/summary.ts';
@@ -37,29 +38,42 @@ export function failBeforeRun(args: string[], error: unknown): true {
   const end = args.includes('--') ? args.indexOf('--') : args.length;
   const own = args.slice(0, end).flatMap((word) => (word.startsWith('--report=') ? ['--report', word.slice(9)] : word));
   const file = own.includes('--report') ? own[own.lastIndexOf('--report') + 1] : undefined;
-  conclude(reportWithoutRun(args.slice(end + 1), process.env, failed(explain(error))), file, true);
+  conclude(
+    reportWithoutRun(args.slice(end + 1), process.env, failed(explain(error))),
+    file?.startsWith('-') ? undefined : file,
+    true,
+  );
   return true;
 }
 
-/** Without `--`, a cap after the command would go to the command and cap nothing. */
-function checkOrder(words: string[]): void {
-  const stray = words.find((word) => CAP_NAMES.some((name) => word.split('=')[0] === flagOf(name)));
+/** Without `--`, a cap or a safeguard after the command would go to the command and do nothing. */
+function checkOrder(words: string[], { options }: Command): void {
+  const stray = words.find((word) => options.some(({ long }) => word.split('=')[0] === long && long !== '--quiet'));
   if (!stray || process.argv.at(-words.length - 1) === '--') return;
   throw new UserError(`${stray} stands after the command, so it is not clear whose it is.`, {
     hint: "Put budget's options first, then --, then the command with its own.",
   });
 }
 
+/** Interactive Claude Code asks about the placeholder key, recommends a no, and remembers the answer. */
+function startAdvice([file = '', ...args]: string[], { options }: Settings): string[] {
+  const isInteractive = basename(file) === 'claude' && isatty(0) && !args.some((word) => /^(?:-p|--print)$/.test(word));
+  const willAsk = isInteractive && process.env.ANTHROPIC_API_KEY && options.meter && !options.passKeys;
+  return willAsk ? ["If Claude Code asks about a new API key, answer Yes: it is budget's stand-in for yours."] : [];
+}
+
 async function start(words: string[], typed: Record<string, unknown>, command: Command): Promise<void> {
-  checkOrder(words);
+  checkOrder(words, command);
   text.parse(words[0], 'The command');
   const optional = (flag: string, value: unknown): string | undefined =>
     value === undefined ? undefined : text.parse(value, flag);
   const [file, until] = [optional('--report', typed.report), optional('--until', typed.until)];
+  if (file?.startsWith('-'))
+    throw new UserError(`--report needs a file, not ${file}.`, { hint: 'Name one, or /dev/stdout.' });
   if (file) checkWritable(file);
   const { env } = process;
   const settings = loadSettings(settingFlags(command), { cwd: process.cwd(), env });
-  const { quiet, pool, sandbox } = settings.options;
+  const { quiet, sandbox } = settings.options;
   const writable = ((typed.writable ?? []) as string[]).map((path) => resolve(text.parse(path, '--writable')));
   if (writable.length > 0 && !sandbox)
     throw new UserError('--writable has no effect without --sandbox.', { hint: 'Add --sandbox.' });
@@ -69,8 +83,9 @@ async function start(words: string[], typed: Record<string, unknown>, command: C
     env,
     writable,
     loop: command.name() === 'loop' ? { until, untilSuccess: typed.untilSuccess === true } : undefined,
-    onStart: ({ caps }) => quiet || say(capsLine(settings.role, caps, pool)),
-    onNotice: ({ code, message }) => quiet || !ANNOUNCED.includes(code) || say(message),
+    onStart: ({ caps }) =>
+      quiet || say([capsLine(settings.role, caps, activeOptions(settings.options)), ...startAdvice(words, settings)]),
+    onNotice: ({ code, message }) => quiet || !ANNOUNCED.includes(code) || (isatty(2) && isRaw()) || say(message),
     whileFinishing: (wait) => (quiet ? wait : spinning('Reading the usage of calls that are still out', wait)),
   });
   conclude(report, file, quiet);

@@ -27,10 +27,11 @@ async function showStatus(typed: string | undefined, { json }: { json?: boolean 
     return json ? printJson(status) : print(statusLines(status));
   }
   const alive = await aliveRuns();
-  for (const [id, status] of alive) if (!status) say(`Run ${id} does not answer; it may be suspended.`);
+  for (const [id, status] of alive) if (!status) say(`Run ${id} is suspended, or too busy to answer.`);
   const all = [...alive.values()].filter((status) => status !== undefined);
   if (json) printJson(all);
-  else print(all.length > 0 ? all.map((status) => statusLines(status).join('\n')).join('\n\n') : 'No run is live.');
+  else if (all.length > 0 || alive.size === 0)
+    print(all.length > 0 ? all.map((status) => statusLines(status).join('\n')).join('\n\n') : 'No run is live.');
 }
 
 export function define(program: Command): void {

@@ -22,7 +22,7 @@ export interface Agent {
   command: string;
   /** Tells it by a call's User-Agent header, which a line break and the start of the body follow. */
   sign: RegExp;
-  resume: string;
+  resume: { headless: string; interactive: string };
   /** The folders that it must be able to write. The first holds its user's config. */
   state(env: Env): string[];
   configFiles(state: string, place: Place): string[];
@@ -42,7 +42,7 @@ export const AGENTS: Agent[] = [
   {
     command: 'claude',
     sign: /^claude-cli\//,
-    resume: 'claude --continue',
+    resume: { headless: 'claude --continue -p "go on"', interactive: 'claude --continue' },
     state: (env) => [env.CLAUDE_CONFIG_DIR || home('.claude')],
     configFiles: (state, { cwd }) => [
       join(state, 'settings.json'),
@@ -55,7 +55,7 @@ export const AGENTS: Agent[] = [
   {
     command: 'codex',
     sign: /^codex/,
-    resume: 'codex exec resume --last',
+    resume: { headless: 'codex exec resume --last "go on"', interactive: 'codex resume --last' },
     state: (env) => [env.CODEX_HOME || home('.codex')],
     configFiles: (state, { cwd }) => [join(state, 'config.toml'), ...inProject(cwd, '.codex/config.toml')],
     gateways: (config) => [
@@ -70,7 +70,7 @@ export const AGENTS: Agent[] = [
   {
     command: 'gemini',
     sign: /^GeminiCLI/,
-    resume: 'gemini --resume latest',
+    resume: { headless: 'gemini --resume latest -p "go on"', interactive: 'gemini --resume latest' },
     state: (env) => [join(env.GEMINI_CLI_HOME || home(), '.gemini')],
     configFiles: (state, { cwd }) => [join(state, '.env'), home('.env'), ...inProject(cwd, '.gemini/.env', '.env')],
     gateways: fromVariables,
@@ -78,7 +78,7 @@ export const AGENTS: Agent[] = [
   {
     command: 'opencode',
     sign: /^opencode\//,
-    resume: 'opencode run --continue',
+    resume: { headless: 'opencode run --continue "go on"', interactive: 'opencode --continue' },
     state: (env) =>
       [
         env.XDG_CONFIG_HOME || home('.config'),
@@ -100,7 +100,7 @@ export const AGENTS: Agent[] = [
   {
     command: 'pi',
     sign: /operating inside pi\b/,
-    resume: 'pi --continue',
+    resume: { headless: 'pi --continue -p "go on"', interactive: 'pi --continue' },
     state: (env) => [env.PI_CODING_AGENT_DIR || home('.pi')],
     configFiles: (state) => [join(state, 'models.json'), join(state, 'agent/models.json')],
     gateways: (config) =>

@@ -23,6 +23,11 @@ const PLACES = [
   ...named('.budgetrc', CODE),
   ...named('budget.config', CODE),
 ];
+const NEAR_MISSES = [
+  ...named('.budgetrc', ['.toml', '.txt', '.json.txt']),
+  'budgetrc.json',
+  ...named('budget.config', ['.json', '.yaml']),
+];
 
 function load(file: string): ConfigFile | undefined {
   const content = readConfig(file);
@@ -40,6 +45,12 @@ export function configIn(dir: string, places = PLACES): ConfigFile | undefined {
     });
   }
   const code = files.find(isCode);
+  const misnamed = first || places !== PLACES ? undefined : NEAR_MISSES.find((name) => existsSync(`${dir}/${name}`));
+  if (misnamed) {
+    throw new UserError(`${dir}/${misnamed} looks like a config, but budget reads no file of that name.`, {
+      hint: 'Rename it to .budgetrc.json or .budgetrc.yaml, or pass it with --config.',
+    });
+  }
   if (first || !code) return first;
   throw new UserError(`${code} is code, which budget does not run unasked: an agent can write files.`, {
     hint: `Pass --config ${code}, or move its content to .budgetrc.json.`,

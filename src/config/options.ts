@@ -60,3 +60,19 @@ export const CAP_FIELDS = Object.fromEntries(CAP_NAMES.map((name) => [name, capF
   CapName,
   Field<number>
 >;
+
+/** The options that change what a run enforces and are in force, in a few words each. */
+export function activeOptions(options: Options): string[] {
+  const { pool, meter, sandbox, strict, passKeys, wrapUp, onLimit, mask, allowModels } = options;
+  return [
+    pool && `pool ${pool}`,
+    !meter && 'meter off',
+    sandbox && 'sandbox',
+    strict && 'strict',
+    passKeys && 'real keys',
+    wrapUp && 'wrap-up',
+    onLimit === 'ask' && 'asks at a cap',
+    mask.length > 0 && `masks ${mask.join(' ')}`,
+    allowModels && `models ${allowModels.join(' ')}`,
+  ].filter((words) => typeof words === 'string');
+}

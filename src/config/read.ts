@@ -65,7 +65,7 @@ function parseYaml(text: string, file: string): unknown {
     const { reason, mark } = error as { reason?: string; mark?: { line: number; column: number } };
     const at = mark ? `:${mark.line + 1}:${mark.column + 1}` : '';
     throw new UserError(`${file}${at}: ${reason ?? explain(error)}.`, {
-      hint: 'Write "key: value" lines, indented with spaces. Comments start with #.',
+      hint: 'Write "key: value" lines, indented with spaces. Comments start with #; a value that starts with * needs quotes.',
     });
   }
 }
@@ -85,7 +85,8 @@ function loadCode(file: string): unknown {
 /** A config file's content, unchecked. Undefined for a package.json that has no "budget". */
 export function readConfig(file: string): unknown {
   if (isCode(file)) return loadCode(file);
-  const text = readText(file);
+  // As text, 200.000 can be told from 200, and is then seen to be ambiguous.
+  const text = readText(file).replace(/(?<=: {0,9})\d{1,3}\.000(?= *(?:[,}#/]|$))/gm, '"$&"');
   if (basename(file) === 'package.json') {
     return /"budget"\s*:/.test(text) ? (parseJson(text, file) as { budget?: unknown }).budget : undefined;
   }

@@ -66,8 +66,10 @@ export const config = object(
     ...OPTIONS,
   },
   {
-    misplaced: (key) =>
-      isAmong(CAP_NAMES, key) ? `Move it into "limits": { "${key}": … }, or into a role.` : undefined,
+    misplaced(key) {
+      if (key === 'role') return 'Did you mean "defaultRole"?';
+      return isAmong(CAP_NAMES, key) ? `Move it into "limits": { "${key}": … }, or into a role.` : undefined;
+    },
   },
 );
 

@@ -4,7 +4,7 @@ import { UserError } from '../core/errors.ts';
 import { CAP_NAMES } from '../core/limits.ts';
 import { variableOf } from '../core/names.ts';
 import type { Layer } from '../core/roles.ts';
-import { CAP_FIELDS } from './options.ts';
+import { CAP_FIELDS, OPTION_NAMES, OPTIONS } from './options.ts';
 
 /** The variables that configure a run. They do not pass down to its command. */
 export const SETTING_VARIABLES = [...CAP_NAMES.map(variableOf), 'BUDGET_ROLE', 'BUDGET_POOL_STORE'];
@@ -16,7 +16,13 @@ const GIVEN = ['BUDGET_URL', 'BUDGET_RUN', 'BUDGET_ITERATION', 'BUDGET_NODE', 'B
 function checkSpelling(env: Env): void {
   for (const name of Object.keys(env)) {
     if (!name.startsWith('BUDGET_') || SETTING_VARIABLES.includes(name) || GIVEN.includes(name)) continue;
-    if (name === 'BUDGET_POOL') throw new UserError('BUDGET_POOL is not a known variable.', { hint: 'Pass --pool.' });
+    const option = [...OPTION_NAMES, 'config' as const].find((key) => variableOf(key) === name);
+    if (option) {
+      const flag = option === 'config' ? '--config' : OPTIONS[option].flag.split(' ')[0];
+      throw new UserError(`${name} is not a known variable.`, {
+        hint: `Only limits and the role have one. Pass ${flag}.`,
+      });
+    }
     const plain = name.toUpperCase().replace('_MAX_', '_');
     const meant = SETTING_VARIABLES.find((known) => distance(known, plain) <= (known.length > 11 ? 2 : 1));
     if (meant) throw new UserError(`${name} is not a known variable.`, { hint: `Did you mean ${meant}?` });

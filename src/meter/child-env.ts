@@ -28,6 +28,8 @@ function routingVariables(env: Env, plan: Plan, { port, secret, url, meter }: Ac
     NODE_OPTIONS: env.NODE_OPTIONS?.includes(preload)
       ? env.NODE_OPTIONS
       : `${env.NODE_OPTIONS ?? ''} ${preload}`.trim(),
+    // Interactive Codex hands its calls to a shared server outside the run, unless this is set, even to nothing.
+    CODEX_EXEC_SERVER_URL: env.CODEX_EXEC_SERVER_URL ?? '',
     BUDGET_METER: JSON.stringify(bySocket),
   };
   for (const variable of VENDORS.flatMap(({ baseUrls }) => baseUrls)) {

@@ -40,6 +40,9 @@ function forward({ name, port, socket }: BridgeOrders['forwards'][number]): Prom
 }
 
 void Promise.all(orders.forwards.map(forward)).then(() => {
+  for (const name of ['SIGUSR1', 'SIGUSR2'] as const) process.on(name, () => child.kill(name));
+  // A command that stops itself on Ctrl-Z has to take its whole job along, or the shell never gets back.
+  process.on('SIGCHLD', () => findProcess(child.pid ?? 0)?.state === 'stopped' && process.kill(0, 'SIGTSTP'));
   const child = spawn(file, args, { stdio: 'inherit', env: { ...inherited, ...orders.env } });
   child.once('spawn', () => report('started'));
   child.once('error', (error) => {
@@ -47,7 +50,4 @@ void Promise.all(orders.forwards.map(forward)).then(() => {
     process.exit(1);
   });
   child.once('exit', (code, signal) => void leave(shellCode(code, signal)));
-  for (const name of ['SIGUSR1', 'SIGUSR2'] as const) process.on(name, () => child.kill(name));
-  // A command that stops itself on Ctrl-Z has to take its whole job along, or the shell never gets back.
-  process.on('SIGCHLD', () => findProcess(child.pid ?? 0)?.state === 'stopped' && process.kill(0, 'SIGTSTP'));
 });

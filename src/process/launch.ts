@@ -31,6 +31,7 @@ export function cannotRun(file: string, code: string | undefined): Ending {
   if (existsSync(file)) {
     hint = file.includes('/') ? 'Its #! line names a missing program, or ends in CRLF.' : `Did you mean ./${file}?`;
   } else if (/^\w+=/.test(file)) hint = 'To set a variable, put it before budget, or start the command with env.';
+  else if (/^[\d.]+[smhd]?$/.test(file)) hint = `For a time limit, write: --time ${file}`;
   else if (file.includes(' ')) hint = "Pass each word on its own, or write: sh -c 'COMMAND'";
   return failed(`Command not found: ${file}\n${hint}`, 127);
 }

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readFileSync, realpathSync, statSync } from 'nod
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { UserError } from '../core/errors.ts';
+import { makeFolder } from '../core/folders.ts';
 
 export interface View {
   writable: string[];
@@ -50,7 +51,7 @@ function listeningSockets(): string[] {
 function created(dirs: string[]): string[] {
   for (const dir of dirs) {
     try {
-      mkdirSync(dir, { recursive: true, mode: 0o700 });
+      makeFolder(dir, mkdirSync);
     } catch {
       // With a read-only home the agent could not have made it either.
     }

@@ -31,6 +31,12 @@ function isForeground(): boolean {
   return self !== undefined && self.group === self.foreground;
 }
 
+/** Whether a full-screen program has the terminal. */
+export const isRaw = (): boolean => /-icanon/.test(stty('-a') ?? '');
+
+/** Makes room for the summary under what a full-screen program left. */
+export const clearBelow = (): unknown => isForeground() && withTerminal((fd) => writeSync(fd, '\r\n\x1b[J'));
+
 export const saveModes = (): string | undefined => (isForeground() ? stty('-g') : undefined);
 
 /** Undoes what a command that was killed in raw mode had no chance to undo. */
@@ -50,7 +56,7 @@ function discardInput(): void {
 /** Asks a yes or no question at the terminal, if there is one. Returns a function that withdraws it. */
 export function askAtTerminal(prompt: string, onAnswer: (yes: boolean) => void): (() => void) | undefined {
   // An agent that has the terminal in raw mode is reading it, and would take the answer.
-  if (!isForeground() || !/(?:^|\s)icanon/.test(stty('-a') ?? '')) return undefined;
+  if (!isForeground() || isRaw()) return undefined;
   discardInput();
   const { ReadStream } = require('node:tty') as typeof import('node:tty');
   const input = new ReadStream(openSync('/dev/tty', 'r')).on('error', () => {});

@@ -6,7 +6,7 @@ import { cannotRun, type Launch, type Outcome, shellCode } from './launch.ts';
 import { becomeSubreaper } from './linux.ts';
 import { signal, sweep } from './sweep.ts';
 import { describe, findProcess, hasTag, listProcesses, type Proc, withDescendants } from './table.ts';
-import { hasTerminal, restoreModes, saveModes } from './terminal.ts';
+import { clearBelow, hasTerminal, isRaw, restoreModes, saveModes } from './terminal.ts';
 import { startWatchdog } from './watchdog.ts';
 
 /** A command and everything that it starts. There is one in a process, since it adopts every orphan. */
@@ -26,6 +26,7 @@ export class ProcessTree {
   #sweeping: Promise<number[]> | undefined;
   #relay: string | undefined;
   #scannedAt = 0;
+  #wasDrawing = false;
   #isUrgent = false;
   /** The last scan met a zombie. Under a subreaper, a parent that exits during a scan always leaves one. */
   #sawExit = false;
@@ -86,6 +87,7 @@ export class ProcessTree {
     if (this.#sweeping) return this.#sweeping;
     const leader = this.#leaderPid();
     const group = groupHasIt ? findProcess(process.pid)?.group : undefined;
+    this.#wasDrawing ||= leader !== undefined && this.sharesTerminal && isRaw();
     // Ahead of the first scan, which takes a while on a busy machine.
     if (leader && !groupHasIt) signal(leader, first);
     this.#sweeping = sweep(() => this.#members(), {
@@ -108,6 +110,7 @@ export class ProcessTree {
   close(wasEnded: boolean): void {
     process.off('SIGCHLD', this.#onChildChange);
     if (wasEnded) restoreModes(this.#modes);
+    if (this.#wasDrawing) clearBelow();
     this.#watchdog.kill('SIGKILL');
   }
 

@@ -1,6 +1,7 @@
 import { accessSync, constants, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { errorCode, UserError } from '../core/errors.ts';
+import { makeFolder } from '../core/folders.ts';
 
 const cannotWrite = (file: string, why: string | undefined): UserError =>
   new UserError(`Cannot write ${file} (${why}).`, { hint: 'Name a file in a folder that you can write to.' });
@@ -14,7 +15,7 @@ export function checkWritable(file: string): void {
   try {
     if (statSync(file, { throwIfNoEntry: false })?.isDirectory())
       throw Object.assign(new Error(), { code: 'it is a folder' });
-    mkdirSync(dirname(file), { recursive: true });
+    makeFolder(dirname(file), mkdirSync, 0o777);
     accessSync(isStream(file) ? file : dirname(file), constants.W_OK);
   } catch (error) {
     throw cannotWrite(file, errorCode(error));

@@ -10,13 +10,12 @@ export const ANNOUNCED = ['near_limit', 'renewal'];
 const MOST_NOTICES = 8;
 
 /** One line with the caps in force, from a run's inner units. */
-export function capsLine(role: string | null, caps: Caps, pool?: string): string {
+export function capsLine(role: string | null, caps: Caps, options: string[] = []): string {
   const parts = LIMIT_NAMES.filter((name) => name in caps).map((name) => {
     const renewals = name === 'steps' && caps.renewals ? ` with ${plural(caps.renewals, 'renewal')}` : '';
     return `${LIMITS[name].label} ${show(name, caps[name] ?? 0)}${renewals}`;
   });
-  if (pool) parts.push(`pool ${inert(pool)}`);
-  return (parts.join(', ') || 'no caps') + (role ? ` (role ${inert(role)})` : '');
+  return [parts.join(', ') || 'no caps', ...options.map(inert)].join('; ') + (role ? ` (role ${inert(role)})` : '');
 }
 
 /** Each limit that is capped or has been used, with its cap. Both are in a report's units. */

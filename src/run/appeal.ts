@@ -29,8 +29,7 @@ export function appealToPerson(
       const { renewals, ...caps } = account.caps;
       account.caps = { ...caps, ...(limit !== 'steps' && renewals && { renewals }), [limit]: raised };
       account.notice('limits_changed', `A person raised the cap on ${LIMITS[limit].label} to ${show(limit, raised)}.`);
-    } else if (yes === undefined && !hasChanged && !account.ending)
-      account.notice('no_answer', 'Nobody answered in time.');
+    } else if (yes === undefined && !hasChanged && !account.ending) account.notice('no_answer', 'Nobody answered.');
     isDeclined = !hasChanged;
     return hasChanged;
   };

@@ -1,15 +1,14 @@
 import { resolve } from 'node:path';
 import type * as Execa from 'execa';
-import { OPTION_NAMES, OPTIONS, type Options } from '../config/options.ts';
+import { OPTION_NAMES, type Options } from '../config/options.ts';
 import type { Flags } from '../config/settings.ts';
 import { type Ending, failed, interrupted, WAS_KILLED } from '../core/ending.ts';
 import { explain, UserError } from '../core/errors.ts';
 import type { Caps } from '../core/limits.ts';
-import { suggest } from '../core/names.ts';
 import type { Notice, Report, Used } from '../core/report.ts';
 import { installed } from '../process/install.ts';
 import { reportWithoutRun } from './bare-report.ts';
-import { asDuration, asFlags, type LoadOptions } from './library-limits.ts';
+import { asDuration, asFlags, checkKeys, type LoadOptions } from './library-limits.ts';
 import type { Loop } from './loop.ts';
 
 export type RunEvent =
@@ -50,11 +49,7 @@ function orderOf(
   const { env: _env, stdio: _stdio, signal: _signal, onEvent: _onEvent, ...options } = rest;
   if (!Array.isArray(command) || !command[0])
     throw new UserError('The command is not a list of words.', { hint: "Pass one such as ['claude', '-p', 'go']." });
-  const stray = Object.keys(options).find((name) => !(name in OPTIONS));
-  if (stray)
-    throw new UserError(`${stray} is not a known option.`, {
-      hint: `Caps go into "limits". ${suggest(stray, OPTION_NAMES)}`,
-    });
+  checkKeys(options, OPTION_NAMES);
   const typed = Object.fromEntries(Object.entries(options).map(([name, value]) => [name, asDuration(value)]));
   // As text, since the channel would turn NaN into null.
   const caps = Object.fromEntries(Object.entries(asFlags(limits)).map(([name, value]) => [name, String(value)]));

@@ -12,7 +12,7 @@ import { Meter } from '../meter/meter.ts';
 import { statedCharge } from '../meter/stated.ts';
 import type { StatedPrice } from '../providers/price.ts';
 import { openPrices } from '../store/prices.ts';
-import { type Limits, parseLimits } from './library-limits.ts';
+import { checkKeys, type Limits, parseLimits } from './library-limits.ts';
 
 /** As for `budget step`. `tokens` is uncached input, `cost` is dollars, and `model` prices the tokens. */
 export interface StepAmounts {
@@ -43,8 +43,8 @@ export interface BudgetOptions {
 export interface Budget {
   /** Asks for one step that spends at most `amounts`. It waits while only other steps' holds are in the way. */
   admit(amounts?: StepAmounts): Promise<Admission>;
-  /** The first limit that has run out, or null. */
-  exhausted(): LimitName | null;
+  /** The first limit that has run out, `'error'` once a call could not be priced or metered, or null. */
+  exhausted(): LimitName | 'error' | null;
   /** What is left of each capped sum and of the time. */
   left(): Caps;
   /** The report so far. Its reason is `done` until something has been refused. */
@@ -55,11 +55,20 @@ export interface Budget {
 
 /** A budget inside this process, for an agent loop of your own. It reads no config; see `loadLimits`. */
 export function createBudget(options: BudgetOptions): Budget {
-  const { limits, strict = false, now = () => performance.now() } = options;
-  if (!limits)
+  if (!options?.limits)
     throw new UserError('createBudget needs limits.', {
       hint: 'Pass { limits: { steps: 20 } }, or the result of loadLimits().',
     });
+  // The result of loadLimits can be passed as it is. A role on its own would cap nothing.
+  checkKeys(options, [
+    'limits',
+    'prices',
+    'strict',
+    'now',
+    'fetch',
+    ...('sources' in options ? ['role', 'sources'] : []),
+  ]);
+  const { limits, strict = false, now = () => performance.now() } = options;
   const startedAt = new Date().toISOString();
   const head = { id: runId(startedAt, Math.random()), command: [], role: null, startedAt };
   const account = new Account({ id: head.id, caps: parseLimits(limits), now });
@@ -97,7 +106,7 @@ export function createBudget(options: BudgetOptions): Budget {
         },
       };
     },
-    exhausted: () => account.ending?.stop?.limit ?? LIMIT_NAMES.find(isOut) ?? null,
+    exhausted: () => (account.ending ? (account.ending.stop?.limit ?? 'error') : (LIMIT_NAMES.find(isOut) ?? null)),
     left: () => mapAmounts(account.left(), toPublic),
     report() {
       const { caps, tally, announcer } = account;

@@ -15,14 +15,24 @@ export type Limits = Partial<Record<CapName, number | string>>;
 /** A number of milliseconds as the command line would take it. */
 export const asDuration = (value: unknown): unknown => (typeof value === 'number' ? `${value}ms` : value);
 
+export function checkKeys(given: object, known: readonly string[], prefix = ''): void {
+  const stray = Object.keys(given).find((name) => !known.includes(name));
+  if (!stray) return;
+  const isCap = (CAP_NAMES as string[]).includes(stray);
+  throw new UserError(`${prefix}${stray} is not a known key.`, {
+    hint: isCap ? 'Caps go into "limits".' : suggest(stray, known),
+  });
+}
+
 /** Limits as the command line would take them. Throws for a key that is not known. */
 export function asFlags(limits: Limits = {}): Limits {
-  const entries = Object.entries(limits).filter(([, value]) => value !== undefined);
-  const flags = Object.fromEntries(
-    entries.map(([name, value]) => [name, unitOf(name) === 'ms' ? asDuration(value) : value]),
-  );
-  const [stray] = Object.keys(flags).filter((name) => !(name in CAP_FIELDS));
-  if (stray) throw new UserError(`limits.${stray} is not a known key.`, { hint: suggest(stray, CAP_NAMES) });
+  checkKeys(limits, CAP_NAMES, 'limits.');
+  // An undefined cap is an unset variable, and must not mean unlimited.
+  const entries = Object.entries(limits).map(([name, value]) => [
+    name,
+    unitOf(name) === 'ms' ? asDuration(value ?? '') : (value ?? ''),
+  ]);
+  const flags = Object.fromEntries(entries);
   return flags as Limits;
 }
 
@@ -53,7 +63,9 @@ export interface LoadedLimits {
 }
 
 /** The caps that `budget run` would apply, from roles, config files and variables. Throws if any is not valid. */
-export function loadLimits({ role, limits, config, cwd = '.', env = process.env }: LoadOptions = {}): LoadedLimits {
+export function loadLimits(options: LoadOptions = {}): LoadedLimits {
+  checkKeys(options, ['role', 'limits', 'config', 'cwd', 'env']);
+  const { role, limits, config, cwd = '.', env = process.env } = options;
   const settings = loadSettings({ ...asFlags(limits), role, config }, { cwd: resolve(cwd), env });
   return {
     role: settings.role,

@@ -1,6 +1,5 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Agent } from '../config/agents.ts';
 import { stateDir } from '../config/paths.ts';
 import { Account, type Pool } from '../core/account.ts';
 import { type Ending, fromAbove } from '../core/ending.ts';
@@ -14,7 +13,7 @@ import { serveOrders } from '../store/live.ts';
 import { appealToPerson } from './appeal.ts';
 import { Clock, now } from './clock.ts';
 import { confine } from './confinement.ts';
-import { agentBehind, checkMetered } from './findings.ts';
+import { checkMetered, resumeCommand } from './findings.ts';
 import type { Household } from './household.ts';
 import { KILLED, type Link, type Result, type Spec, type Tell } from './link.ts';
 import { serveNested } from './nesting.ts';
@@ -42,8 +41,8 @@ export class Session implements Link {
   readonly #cleanups: (() => unknown)[] = [];
   /** The budget ran out after a commit, so the command's own exit decides if it comes in time. */
   #isForgiven = false;
-  /** Who made the first call: null for an agent that is not known. */
-  #agent: Agent | null | undefined;
+  /** The command that resumes whoever made the first call, or null if that agent is not known. */
+  #resume: string | null | undefined;
   #report: Promise<Report> | undefined;
 
   static async open(stated: Spec, house: Household, tell: Tell, parent?: Session): Promise<Session> {
@@ -141,7 +140,10 @@ export class Session implements Link {
     this.#clock.stop();
     // Nobody is left to raise a cap for, and a stalled call has no usage to wait for.
     account.appeal = undefined;
-    for (const question of this.#house.questions.of(account.id)) question.settle(undefined);
+    const unanswered = this.#house.questions.of(account.id);
+    for (const question of unanswered) question.settle(undefined);
+    // A call that was held for an answer is refused now, and that has to close the gate first.
+    if (unanswered.length > 0) await new Promise(setImmediate);
     if (account.ending?.stop?.limit === 'idle') this.hurry();
     const finishing = Promise.all([...this.#children].map((child) => child.finish(KILLED)));
     const [children] = await Promise.all([finishing, site.meter.calls.land(false)]);
@@ -150,12 +152,17 @@ export class Session implements Link {
     const isForgiven = this.#isForgiven && !missedGoal;
     let ending = (!isForgiven && account.ending) || own;
     if (isForgiven) account.notice('budget_exhausted', `After a commit, ${account.ending?.message}.`);
-    if (!records.hasMetered && agentExitCode !== null && (!ending.stop || site.unlisted.size > 0)) {
+    if (
+      !records.hasMetered &&
+      agentExitCode !== null &&
+      this.#resume === undefined &&
+      (!ending.stop || site.unlisted.size > 0)
+    ) {
       ending = checkMetered(account, this.#spec, [...site.unlisted], ending);
     }
     const wasStopped = ending.stop !== null || ending.reason === 'interrupted';
-    if (wasStopped && this.#agent && records.hasMetered)
-      account.notice('resume', `To resume the agent: ${this.#agent.resume}`);
+    if (wasStopped && this.#resume && records.hasMetered)
+      account.notice('resume', `To resume the agent under a new budget: budget run … -- ${this.#resume}`);
     account.end(ending);
     const report = records.close(ending, { timeMs, agentExitCode, children });
     for (const cleanup of this.#cleanups.reverse()) await cleanup();
@@ -186,7 +193,7 @@ export class Session implements Link {
       nest: (socket) => serveNested(socket, (inner, tell) => Session.open(inner, house, tell, this)),
     });
     site.meter.calls.onCall = (applicant) => {
-      if (this.#agent === undefined) this.#agent = agentBehind(applicant.call) ?? null;
+      if (this.#resume === undefined) this.#resume = resumeCommand(applicant.call);
       house.rehearsal?.onCall(applicant);
     };
     return site;

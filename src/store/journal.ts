@@ -1,6 +1,7 @@
 import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { AccountEvent } from '../core/account.ts';
+import { makeFolder } from '../core/folders.ts';
 import type { Caps } from '../core/limits.ts';
 import type { Approval, Receipt, Report, RunHead } from '../core/report.ts';
 
@@ -27,7 +28,7 @@ export class Journal {
   constructor(stateDir: string, id: string, onError: (error: unknown) => void) {
     this.#onError = onError;
     try {
-      mkdirSync(journalDir(stateDir), { recursive: true, mode: 0o700 });
+      makeFolder(journalDir(stateDir), mkdirSync);
       this.#fd = openSync(join(journalDir(stateDir), `${id}.jsonl`), 'ax', 0o600);
     } catch (error) {
       onError(error);

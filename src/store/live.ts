@@ -1,8 +1,10 @@
 // Each live run listens on a socket in the user's state folder, which is how another shell finds it.
+
 import { closeSync, existsSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { errorCode, explain } from '../core/errors.ts';
+import { makeFolder } from '../core/folders.ts';
 import type { Status } from '../core/report.ts';
 import { onLines, sendLine } from './lines.ts';
 
@@ -46,7 +48,7 @@ export function serveOrders(
     });
   });
   try {
-    mkdirSync(liveDir(stateDir), { recursive: true, mode: 0o700 });
+    makeFolder(liveDir(stateDir), mkdirSync);
     withShortPath(stateDir, id, (path) => server.on('error', handlers.onError).listen(path));
   } catch (error) {
     handlers.onError(error);
@@ -72,7 +74,7 @@ export function sendOrder(stateDir: string, id: string, order: Order): Promise<A
       socket.destroy();
     };
     socket.setTimeout(ANSWER_WAIT_MS, () =>
-      finish({ error: `Run ${id} does not answer.\nIf it is suspended, resume it with fg.` }),
+      finish({ error: `Run ${id} does not answer.\nIf it is suspended, this takes effect when fg resumes it.` }),
     );
     socket.on('close', () => finish());
     socket.on('error', (error) => {

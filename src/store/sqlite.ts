@@ -2,6 +2,7 @@ import { closeSync, existsSync, mkdirSync, openSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Database from 'libsql';
+import { makeFolder } from '../core/folders.ts';
 import { type Amounts, accumulate, SUMS } from '../core/limits.ts';
 import { LEASE_MS, type PoolStore } from './pool-store.ts';
 
@@ -25,7 +26,7 @@ async function whenFree<Result>(attempt: () => Result): Promise<Result> {
 }
 
 export async function openSqlite(file: string): Promise<PoolStore> {
-  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  makeFolder(dirname(file), mkdirSync);
   // Only if it is new: closing a descriptor drops every lock that this process has on the file.
   if (!existsSync(file)) closeSync(openSync(file, 'a', 0o600));
   const db = new (require('libsql') as typeof Database)(file, { timeout: 0 });

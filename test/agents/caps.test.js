@@ -80,7 +80,25 @@ describe.each(Object.entries(AGENTS))('%s', (name, line) => {
     expect(report.used).toMatchObject(billed(bill));
     expect(report.used[limit]).toBeLessThanOrEqual(report.limits[limit]);
     expect(report.agentExitCode).toBe(0);
-    expect(report.notices.at(-1).message).toContain(`To resume the agent: ${name} `);
+    expect(report.notices.at(-1).message).toContain(`-- ${name} `);
+  });
+
+  test('resumes with its history by the command that a stop prints', async () => {
+    const space = offline();
+    await space.start(['git', 'init', '-q']);
+    const stopped = await space.wrapped('--steps 3', line, ['--run', 'echo from-before']);
+    const [, resume] = stopped.report.notices.at(-1).message.split(' -- ');
+    const quiet = 'GEMINI_CLI_TRUST_WORKSPACE=true OPENCODE_DISABLE_MODELS_FETCH=1 PI_OFFLINE=1';
+    const { code } = await space.wrapped('--steps 5', `${quiet} ${resume}`, [
+      '--turns',
+      '0',
+      '--dump',
+      space.path('dump'),
+    ]);
+    expect([
+      code,
+      readdirSync(space.path('dump')).some((file) => space.read(`dump/${file}`).includes('from-before')),
+    ]).toEqual([0, true]);
   });
 
   test('is stalled when it repeats one command', async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { billed } from '../support/workspace.js';
+import { billed, ROOT } from '../support/workspace.js';
 import { AGENTS, offline } from './support.js';
 
 const GATEWAY = 'https://gateway.example.test';
@@ -76,4 +76,42 @@ test.each(Object.keys(AGENTS))('budget doctor tries %s and sends nothing', async
   expect(stdout).toContain('stand-in model');
   expect(stdout).toMatch(/metered +\w+ API at [\w.]+, model \S+.*\n\w+ +price +\S+ is priced/);
   expect(stdout).toMatch(/--tokens \d+ .*--cost \d/);
+});
+
+test('interactive Codex is metered although its shared server is already running', async () => {
+  const space = offline();
+  space.write('~/.codex/config.toml', `[projects."${space.dir}"]\ntrust_level = "trusted"\n`);
+  const script = `printenv OPENAI_API_KEY | codex login --with-api-key; t="tmux -S $HOME/tmux"
+    $t new -d -s first codex; socket=~/.codex/app-server-control/app-server-control.sock
+    until test -S $socket; do sleep 0.2; done
+    $t new -d -s run 'budget run --steps 3 --grace 1 --time 90 --report report.json -- codex go'
+    until test -e report.json; do sleep 0.2; done; rm -f "$(readlink $socket)"`;
+  const { report, bill } = await space.hosts(['--turns', '9'], script, [
+    'unshare',
+    '--pid',
+    '--fork',
+    '--kill-child',
+    '--mount-proc',
+  ]);
+  expect([report.reason, bill.length]).toEqual(['step-budget', 3]);
+  expect(report.notices.at(-1).message).toContain('codex resume --last');
+});
+
+test.each([
+  [
+    'new Anthropic({ fetch: budget.fetch }).messages.create({ model: "claude-sonnet-4-5", max_tokens: 99, messages: [] })',
+  ],
+  ['new OpenAI({ fetch: budget.fetch }).responses.create({ model: "gpt-5.5", input: "hi" })'],
+  [
+    'new GoogleGenAI({ httpOptions: { fetch: budget.fetch } }).models.generateContent({ model: "gemini-3.8-flash", contents: "hi" })',
+  ],
+])("the library's fetch stops %s", async (call) => {
+  const space = offline();
+  const imports = `import Anthropic from '@anthropic-ai/sdk'; import OpenAI from 'openai'; import { GoogleGenAI } from '@google/genai'; import { createBudget } from '${ROOT}dist/index.js';`;
+  space.write(
+    'loop.mjs',
+    `${imports} const budget = createBudget({ limits: { steps: 2 } }); for (let i = 0; i < 5; i++) await ${call}.catch(() => {}); console.log(JSON.stringify(budget.report()));`,
+  );
+  const { stdout, bill } = await space.hosts([], 'node loop.mjs');
+  expect(JSON.parse(stdout)).toMatchObject({ reason: 'step-budget', used: { ...billed(bill), steps: 2 } });
 });
