@@ -87,6 +87,9 @@ async function contenders(upstream) {
       headers: { 'x-portkey-provider': 'openai', 'x-portkey-custom-host': base },
     }),
     plain: await byBase([]),
+    bare: chat(
+      `http://127.0.0.1:${await serve((port) => [process.execPath, path('bare-proxy.js'), port, upstream.plain])}/v1`,
+    ),
     directTls: chat(secure, {
       createConnection: () =>
         connect({ host: '127.0.0.1', servername: 'localhost', port: upstream.secure, ca: upstream.ca }).setNoDelay(),
@@ -105,7 +108,7 @@ async function contenders(upstream) {
 
 export async function latency(random, upstream) {
   const all = await contenders(upstream);
-  const { direct, portkey, plain } = all;
+  const { direct, portkey, plain, bare } = all;
   for (const [name, bytes, rounds, target] of [
     ['small call', 200, 2000, 3],
     ['400 KB call, 500 events back', 400_000, 300, 15],
@@ -113,14 +116,19 @@ export async function latency(random, upstream) {
   ]) {
     const isAgentSized = bytes === 400_000;
     const next = conversation(random, bytes, { stream: isAgentSized });
-    const ms = await race({ direct, portkey, plain }, rounds, next);
+    const ms = await race({ direct, portkey, plain, bare }, rounds, next);
     const [ours, theirs] = [ms.plain - ms.direct, ms.portkey - ms.direct];
     row(`Added latency, ${name}`, ours, 'ms', {
       against: ['less than Portkey', theirs],
       ratio: theirs / ours,
       target: ['at least', target],
     });
-    const { portkey: _, ...variants } = all;
+    const floor = ms.bare - ms.direct;
+    row('… of a node:http proxy that meters nothing', floor, 'ms', {
+      against: ['less than Portkey', theirs],
+      ratio: theirs / floor,
+    });
+    const { portkey: _, bare: __, ...variants } = all;
     const each = await race(variants, Math.min(rounds, 500), next);
     const basis = each.plain - each.direct;
     for (const variant of Object.keys(variants).filter((key) => key.includes(' '))) {
@@ -135,7 +143,7 @@ export async function latency(random, upstream) {
     }
   }
 
-  const rates = { portkey: [], plain: [] };
+  const rates = { portkey: [], plain: [], bare: [] };
   for (let round = 0; round < 5; round++)
     for (const name in rates) rates[name].push(await callsPerSecond(all[name], conversation(random, 200), 2));
   const [ours, theirs] = [median(rates.plain), median(rates.portkey)];
@@ -143,6 +151,11 @@ export async function latency(random, upstream) {
     against: ['Portkey', theirs],
     ratio: ours / theirs,
     target: ['at least', 7],
+  });
+  const floor = median(rates.bare);
+  row('… of a node:http proxy that meters nothing', floor, '/s', {
+    against: ['Portkey', theirs],
+    ratio: floor / theirs,
   });
 }
 

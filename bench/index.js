@@ -3,7 +3,7 @@ import { cpus } from 'node:os';
 import { endurance, latency } from './calls.js';
 import { history, startup, supervision } from './commands.js';
 import { generator } from './inputs.js';
-import { startUpstream } from './rig.js';
+import { startUpstream, stopRuns } from './rig.js';
 
 const GROUPS = { startup, latency, endurance, supervision, history };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(GROUPS);
@@ -17,5 +17,8 @@ const seed = Number(process.env.BENCH_SEED ?? Math.floor(Math.random() * 1e6));
 console.log(`Seed ${seed}; Node ${process.version}; ${cpus().length} × ${cpus()[0].model}\n`);
 console.log('| Measure | Median | Compared | Target |\n| --- | ---: | --- | --- |');
 const upstream = await startUpstream();
-for (const name of names) await GROUPS[name](generator(seed), upstream);
+for (const name of names) {
+  await GROUPS[name](generator(seed), upstream);
+  await stopRuns();
+}
 process.exit();

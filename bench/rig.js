@@ -75,6 +75,9 @@ export async function startUpstream() {
   };
 }
 
+const runs = new Map();
+export const stopRuns = () => Promise.all([...runs.values()].map((stop) => stop()));
+
 /** Starts a run, `depth` levels deep, whose command prints its environment and waits. */
 export async function startRun(flags, more = {}, depth = 1) {
   const levels = Array.from({ length: depth }, () => ['budget', 'run', '--quiet', ...CAPS, ...flags, '--']).flat();
@@ -86,6 +89,8 @@ export async function startRun(flags, more = {}, depth = 1) {
     child.stdin.end();
     await once(child, 'exit');
   };
+  runs.set(child, stop);
+  child.on('exit', () => runs.delete(child));
   return { pid: child.pid, env: JSON.parse(await firstLine(child)), stop };
 }
 
