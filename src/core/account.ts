@@ -15,8 +15,7 @@ export interface Pool extends Gate {
 
 /** `child` is set on events that a run inside this one caused. */
 export type AccountEvent =
-  | { type: 'hold'; n: number; amounts: Amounts; model?: string; prepaid?: number; child?: string }
-  | ({ type: 'charge'; n: number; prepaid?: number; child?: string } & Charge)
+  | ({ type: 'hold' | 'charge'; n: number; prepaid?: number; child?: string } & Charge)
   | ({ type: 'notice' } & Notice)
   | { type: 'limits'; caps: Caps }
   | { type: 'closed'; ending: Ending };
@@ -106,7 +105,7 @@ export class Account {
 
   /** Whether any gate on the way, pools included, caps a limit that passes `test`. */
   isCapped(test: (name: LimitName) => unknown): boolean {
-    return this.#gates.some(({ gate }) => LIMIT_NAMES.some((name) => name in gate.caps && test(name)));
+    return this.#gates.some(({ gate }) => LIMIT_NAMES.some((name) => test(name) && name in gate.caps));
   }
 
   used(name: LimitName): number {
@@ -283,15 +282,18 @@ export class Account {
 
   #ticket(holds: Hold[], prepaidAt: (level: number) => number, payer: Account | undefined): Ticket {
     const n = ++this.#shared.lastTicket;
-    const tags = (level: number) => ({ n, prepaid: prepaidAt(level) || undefined, child: this.levels[level - 1]?.id });
+    const emitAt = (i: number, type: 'hold' | 'charge', charge: Charge): void => {
+      const tags = { type, n, prepaid: prepaidAt(i) || undefined, child: this.levels[i - 1]?.id };
+      this.levels[i]?.emit(Object.assign(tags, charge));
+    };
     let isSettled = false;
     const ticket: Ticket = {
       output: 0,
       amounts: {},
       send: (model) => {
-        const amounts = { ...ticket.amounts, steps: 1 };
+        const amounts = Object.assign({}, ticket.amounts, { steps: 1 });
         this.touch();
-        for (const [i, level] of this.levels.entries()) level.emit({ type: 'hold', amounts, model, ...tags(i) });
+        for (const i of this.levels.keys()) emitAt(i, 'hold', { amounts, model });
       },
       settle: (charge) => {
         if (isSettled) return Promise.resolve();
@@ -301,7 +303,7 @@ export class Account {
         for (const [i, level] of this.levels.entries()) {
           level.open--;
           level.tally.add(charge, prepaidAt(i));
-          level.emit({ type: 'charge', ...tags(i), ...charge });
+          emitAt(i, 'charge', charge);
           level.announcer.afterCharge();
         }
         return settled;

@@ -71,7 +71,7 @@ export function boundPrompt(
   const wasCached =
     earlierTail !== undefined && earlier.uncached < earlier.prompt && earlier.uncached <= earlierTail + 64;
   if (tail === undefined || !wasCached || !(isFollowUp || added <= tail + FOLLOW_UP_TOKENS))
-    return { ...bound, prompt, uncached: prompt };
+    return Object.assign(bound, { prompt, uncached: prompt });
   const sameShare = Math.ceil((earlier.uncached / earlier.prompt) * prompt);
   return { ...bound, prompt, uncached: Math.min(prompt, tail + FOLLOW_UP_TOKENS + sameShare) };
 }

@@ -56,7 +56,6 @@ export function askFor(call: Call, bound: Bound, whole: boolean): Ask {
     step: true,
     amounts: {
       steps: 1,
-      ...call.known,
       tokens: bound.uncached + spare,
       inputTokens: bound.prompt,
       contextTokens: bound.prompt,
@@ -68,6 +67,7 @@ export function askFor(call: Call, bound: Bound, whole: boolean): Ask {
       each: { tokens: answers, cost: answers * rates.output },
     },
   };
+  Object.assign(ask.amounts, call.known);
   if (!whyUnbounded(call, bound)) return ask;
   const input = request.openEnded || bound.unbounded ? ALLOWANCE.tokens + bound.imageBytes : 0;
   const output = (longest - most) * answers;

@@ -21,7 +21,7 @@ export const tokenAmounts = (usage: Usage): Amounts => ({
 });
 
 /** What the provider says that a call spent. `listed` is the cost at our prices, which a reported cost replaces. */
-export function reportedCharge(call: Call, reply: Reply, priceOf: Pricer): Charge & { listed?: number } {
+export function reportedCharge(call: Call, reply: Reply, priceOf: Pricer): { charge: Charge; listed?: number } {
   const amounts: Amounts = { steps: 1 };
   const own = priceOf(undefined, reply);
   let listed = own && feesNanoUsd(own, reply.searches);
@@ -29,13 +29,14 @@ export function reportedCharge(call: Call, reply: Reply, priceOf: Pricer): Charg
   for (const usage of reply.usage) {
     accumulate(amounts, tokenAmounts(usage));
     const price = (usage.model && priceOf(usage.model, reply)) || own;
-    const cacheWriteLong = usage.cacheWriteLong ?? (call.cachesLong ? usage.cacheWrite : 0);
-    listed = price && listed !== undefined ? listed + costNanoUsd(price, { ...usage, cacheWriteLong }) : undefined;
+    const priced = call.cachesLong ? { ...usage, cacheWriteLong: usage.cacheWriteLong ?? usage.cacheWrite } : usage;
+    listed = price && listed !== undefined ? listed + costNanoUsd(price, priced) : undefined;
     isGuess ||= price?.estimated;
   }
   const cost = reply.costNanoUsd ?? listed;
   if (cost !== undefined) amounts.cost = cost;
-  return { amounts, model: call.model, estimated: (reply.costNanoUsd === undefined && isGuess) || undefined, listed };
+  const estimated = (reply.costNanoUsd === undefined && isGuess) || undefined;
+  return { charge: { amounts, model: call.model, estimated }, listed };
 }
 
 /** A charge that errs high, for a call whose usage never came in full. */
@@ -47,7 +48,7 @@ export function estimatedCharge(call: Call, bound: Bound, reply: Reply, output: 
       call,
       Object.assign(Object.create(reply), { usage, costNanoUsd: undefined }),
       priceOf,
-    );
+    ).charge;
     return { amounts, model: call.model, estimated: true };
   }
   const rates = ratesOf(call, bound);

@@ -206,9 +206,10 @@ export class Delivery {
   #chargeFor({ reply, seenBytes, written }: Pick<Relay, 'reply' | 'seenBytes' | 'written'>, elapsedMs: number): Charge {
     const { call, quote, admitted, account } = this.#parts;
     if (reply.final) {
-      const { listed, ...charge } = reportedCharge(call, reply, quote.priceOf);
+      const { listed, charge } = reportedCharge(call, reply, quote.priceOf);
       if (!this.#isUnbounded) quote.learn(listed, reply.costNanoUsd);
-      return { ...charge, amounts: Object.assign(charge.amounts, call.known) };
+      Object.assign(charge.amounts, call.known);
+      return charge;
     }
     const output = this.#hasOutrun
       ? Math.ceil(written / CHARACTERS_PER_TOKEN.few)

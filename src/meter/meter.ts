@@ -94,7 +94,13 @@ export class Meter {
       );
       return undefined;
     }
-    const arrival = { outbound: { ...request, headers: endToEnd(request.headers), body }, at, bytes, isSigned };
+    const { method, target, path } = request;
+    const arrival = {
+      outbound: { method, target, path, headers: endToEnd(request.headers), body },
+      at,
+      bytes,
+      isSigned,
+    };
     return this.#policy.masks.length > 0 ? this.#masked(arrival) : arrival;
   }
 

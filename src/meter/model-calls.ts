@@ -112,7 +112,6 @@ export class ModelCalls {
     const maximum = stated ?? maxOutput(model) ?? FALLBACK_MAX_OUTPUT;
     const longest = request.uncappable ? maximum : (request.outputCap ?? maximum);
     const { price, markup } = quote;
-    // Not a spread, which takes 3% of a small call here.
     return {
       quote,
       call: Object.assign({ format, body, request, model, longest, cachesLong, price, markup, known: {} }, arrival),

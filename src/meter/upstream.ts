@@ -38,7 +38,7 @@ export class Upstream {
       port: hop.port,
       method,
       path: proxy ? originOf(target) + path : path,
-      headers: { host: authorityOf(target), ...headers, ...(proxy && proxyCredentials(proxy)) },
+      headers: Object.assign({ host: authorityOf(target) }, headers, proxy && proxyCredentials(proxy)),
     });
     let abort = (): void => {};
     const reply = new Promise<Inbound>((resolve, reject) => {

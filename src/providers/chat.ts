@@ -9,6 +9,7 @@ const THINKING = [
   ['reasoning', 'max_tokens'],
 ] as const;
 const TAKES_NEW_FIELD = /(?:^|\.)(?:openai\.com|(?:openai|cognitiveservices)\.azure\.com)$/;
+const IGNORES_NEW_FIELD = /deepseek\.com$|ollama\.com$|:11434$/;
 const OPENAI_REASONER = /^(?:o\d|gpt-(?:[5-9]|\d\d))/;
 
 function openEnded(body: Json): string | undefined {
@@ -81,7 +82,9 @@ export const chat: Format = {
       stream: body.stream === true,
       messages: list(body.messages),
       prompt: body,
-      outputCap: Math.max(...CAP_FIELDS.map((field) => count(body[field]))) || undefined,
+      outputCap:
+        Math.max(count(body.max_tokens), IGNORES_NEW_FIELD.test(host) ? 0 : count(body.max_completion_tokens)) ||
+        undefined,
       leastOutput: THINKING.some(([key, field]) => body[key]?.[field]) ? LEAST_WITH_THINKING : undefined,
       answers: Math.max(count(body.n), count(body.best_of), 1) * prompts,
       uncappable: isXai(host),
@@ -89,8 +92,6 @@ export const chat: Format = {
       openEnded: openEnded(body),
       tier: text(body.service_tier),
       askForUsage: isSilent ? [{ path: ['stream_options', 'include_usage'], value: true }] : undefined,
-      // These hosts take the newer field and ignore it.
-      ...(/deepseek\.com$|ollama\.com$|:11434$/.test(host) && { outputCap: count(body.max_tokens) || undefined }),
     };
   },
 
