@@ -32,9 +32,11 @@ const cachedData = attempt(() => readFileSync(cacheFile));
 const script = new Script(source, { filename: file, cachedData });
 
 // Saved after a run, so that it holds the functions which a run compiles. A read-only install does without.
-if (!cachedData && (name === 'inside' || process.argv[2] === 'run')) {
-  process.once('exit', () =>
+const isRun = name === 'inside' || (process.argv[2] === 'run' && !process.argv.includes('--help'));
+if (isRun && (!cachedData || script.cachedDataRejected)) {
+  process.once('exit', (code) =>
     attempt(() => {
+      if (code === 125) return;
       mkdirSync(join(dist, 'cache'), { recursive: true });
       writeFileSync(`${cacheFile}.${process.pid}`, script.createCachedData());
       renameSync(`${cacheFile}.${process.pid}`, cacheFile);

@@ -1,6 +1,6 @@
 import { writeSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
-import { Chalk, type ChalkInstance } from 'chalk';
+import type { ChalkInstance } from 'chalk';
 import { errorCode } from '../core/errors.ts';
 import { fromPublic, show } from '../core/limits.ts';
 
@@ -10,6 +10,8 @@ const STDERR = 2;
 export function paintFor(fd: 1 | 2): ChalkInstance {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
   const isTerminal = (require('node:tty') as typeof import('node:tty')).isatty(fd) && TERM !== 'dumb';
+  // Loaded here, since `budget step` prints nothing.
+  const { Chalk } = require('chalk') as typeof import('chalk');
   return new Chalk({ level: !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== '0' : isTerminal) ? 1 : 0 });
 }
 
