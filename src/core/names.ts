@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 
-export const kebabCase = (key: string): string => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+const kebabCase = (key: string): string => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 export const flagOf = (key: string): string => `--${kebabCase(key)}`;
 export const variableOf = (key: string): string => `BUDGET_${kebabCase(key).replaceAll('-', '_').toUpperCase()}`;
 

@@ -20,7 +20,7 @@ export interface Entry extends Charge {
 }
 
 /** A running total of charges. */
-export class Sum {
+class Sum {
   readonly amounts: Amounts = {};
   estimated = 0;
   failed = 0;

@@ -10,7 +10,7 @@ import { inert, print, say, showCommand, showPublic } from './text.ts';
 const markdown = (text: string): string =>
   inert(text).replace(/[!-+/:-@[-`{-~]|(?<=www)\./gi, (mark) => `&#${mark.charCodeAt(0)};`);
 
-export function jobSummary(report: Report): string {
+function jobSummary(report: Report): string {
   const rows = usage(report).map(({ name, used, cap }) => [
     LIMITS[name].label,
     showPublic(name, used),

@@ -1,10 +1,7 @@
-import { execFileSync } from 'node:child_process';
-import { chmodSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { AS_NOBODY, handOver, NOBODY } from '../support/ordinary-user.js';
 import { billed } from '../support/workspace.js';
 import { AGENTS, offline } from './support.js';
-
-const NOBODY = 65534;
 
 describe.each(['root', 'an ordinary user'])('as %s', (user) => {
   test.each(Object.entries(AGENTS))('%s works in the sandbox, and the report equals the bill', async (_name, line) => {
@@ -12,10 +9,9 @@ describe.each(['root', 'an ordinary user'])('as %s', (user) => {
     space.write('agent.sh', line);
     let script = 'budget run --sandbox --steps 10 --report report.json -- sh agent.sh';
     if (user !== 'root') {
-      chmodSync(space.base, 0o755);
-      execFileSync('chown', ['-R', String(NOBODY), space.home, space.dir, space.tmp]);
+      handOver(space);
       // The fake provider's own certificate lies in a folder of root's.
-      script = `install -m 644 "$SSL_CERT_FILE" ../ca.pem; ca=${space.base}/ca.pem; env SSL_CERT_FILE=$ca NODE_EXTRA_CA_CERTS=$ca CURL_CA_BUNDLE=$ca REQUESTS_CA_BUNDLE=$ca setpriv --reuid ${NOBODY} --regid ${NOBODY} --clear-groups ${script}`;
+      script = `install -m 644 "$SSL_CERT_FILE" ../ca.pem; ca=${space.base}/ca.pem; env SSL_CERT_FILE=$ca NODE_EXTRA_CA_CERTS=$ca CURL_CA_BUNDLE=$ca REQUESTS_CA_BUNDLE=$ca ${AS_NOBODY} ${script}`;
     }
     const { code, report, bill, stderr } = await space.hosts(['--turns', '2', '--run', 'id -u >ran-{turn}'], script);
     expect(code, stderr).toBe(0);

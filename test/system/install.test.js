@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { stage } from '../support/metered.js';
+import { AS_NOBODY, NOBODY } from '../support/ordinary-user.js';
 import { ROOT } from '../support/workspace.js';
 
 const base = mkdtempSync(join(tmpdir(), 'bt install '));
@@ -107,9 +108,8 @@ test('it runs through npx from a git URL', () => {
 test('it runs as an ordinary user with a read-only home', async () => {
   const dir = project('read-only');
   sh(`npm install '${tarball}'`, dir);
-  const asNobody = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'];
-  const report = await stopsAnAgent([...asNobody, join(dir, 'node_modules/.bin/budget')], (space) =>
-    sh('chmod 755 . && chown 65534 task tmp', space.base),
+  const report = await stopsAnAgent([...AS_NOBODY.split(' '), join(dir, 'node_modules/.bin/budget')], (space) =>
+    sh(`chmod 755 . && chown ${NOBODY} task tmp`, space.base),
   );
   expect(report.notices.map(({ code }) => code)).toContain('history_failed');
 });

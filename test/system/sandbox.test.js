@@ -3,6 +3,7 @@ import { mkdirSync, readdirSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { curlCall, stage } from '../support/metered.js';
+import { AS_NOBODY, handOver } from '../support/ordinary-user.js';
 import { provider } from '../support/provider.js';
 import { CTRL_C, CTRL_Z, terminal } from '../support/terminal.js';
 import { billed, workspace } from '../support/workspace.js';
@@ -188,8 +189,8 @@ test('a command that suspends itself gives the prompt back', async () => {
 
 test('read-only leftovers in the private /tmp change nothing for an ordinary user', async () => {
   const space = workspace();
-  await space.sh('chmod 755 .. && chown 65534 . ../tmp ../home');
+  handOver(space);
   const job = `budget run --sandbox -- sh -c 'mkdir -p /tmp/d/e; chmod 555 /tmp/d'`;
-  expect((await space.sh(`setpriv --reuid 65534 --regid 65534 --clear-groups ${job}`)).code).toBe(0);
+  expect((await space.sh(`${AS_NOBODY} ${job}`)).code).toBe(0);
   expect(readdirSync(space.tmp)).toEqual([]);
 });
