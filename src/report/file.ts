@@ -16,7 +16,7 @@ export function checkWritable(file: string): void {
     if (statSync(file, { throwIfNoEntry: false })?.isDirectory())
       throw Object.assign(new Error(), { code: 'it is a folder' });
     makeFolder(dirname(file), mkdirSync, 0o777);
-    accessSync(isStream(file) ? file : dirname(file), constants.W_OK);
+    accessSync(isStream(file) ? file : `${dirname(file)}/.`, constants.W_OK);
   } catch (error) {
     throw cannotWrite(file, errorCode(error));
   }
