@@ -37,16 +37,16 @@ test("Chromium draws the page's charts, and takes a model's name as text", async
 });
 
 test('no hidden timeout ends a reply that trickles, or is silent, for over 300 s', async () => {
-  const raw = async (response, { n }) => {
+  const raw = async (response, { url }) => {
     for (let i = 0; i < 31; i++) {
-      if (n === 1) response.write(': still here\n\n');
+      if (url.endsWith('?1')) response.write(': still here\n\n');
       await sleep(10_000);
     }
     response.end('data: {"type":"message_delta","usage":{"input_tokens":5,"output_tokens":5}}\n\n');
   };
   const run = await metered('--steps 5', { raw });
   const replies = await Promise.all(
-    [1, 2].map(() => run.https('https://api.anthropic.com/v1/messages', { body: { max_tokens: 9 } })),
+    [1, 2].map((n) => run.https(`https://api.anthropic.com/v1/messages?${n}`, { body: { max_tokens: 9 } })),
   );
   expect(replies.map(({ text, isBroken }) => [text.split('\n\n').length, isBroken]).sort()).toEqual([
     [2, false],
