@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { AMOUNT_FIELDS } from '../config/amounts.ts';
+import { OWN_ERROR } from '../core/ending.ts';
 import { flagOf } from '../core/names.ts';
 import { messageLines, say } from '../report/text.ts';
 import { callRun } from './control-client.ts';
@@ -14,7 +15,7 @@ function withAmounts(command: Command): Command {
     for (const [name, field] of Object.entries(AMOUNT_FIELDS))
       if (name in amounts) field.parse(amounts[name], flagOf(name));
     const { body } = await callRun(command.name(), amounts);
-    if (!body.admitted) process.exitCode = body.exitCode || 125;
+    if (!body.admitted) process.exitCode = body.exitCode || OWN_ERROR;
     if (body.reason === 'error') say(messageLines(body.message));
   });
 }

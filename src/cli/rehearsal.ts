@@ -2,7 +2,7 @@ import { stateDir } from '../config/paths.ts';
 import { type Flags, loadSettings, type Settings } from '../config/settings.ts';
 import { UserError } from '../core/errors.ts';
 import { decide } from '../core/gate.ts';
-import { LIMIT_NAMES, LIMITS, type LimitName } from '../core/limits.ts';
+import { isBounded, LIMIT_NAMES, type LimitName } from '../core/limits.ts';
 import { flagOf } from '../core/names.ts';
 import { plural } from '../core/units.ts';
 import type { Applicant } from '../meter/admission.ts';
@@ -63,7 +63,7 @@ function describeCalls(calls: Applicant[], settings: Settings): Finding[] {
     const decision = decide({ scope: '', caps: { [name]: 0 }, spent: {}, held: {} }, ask);
     return decision.kind === 'refused' ? decision.stop.asked : 0;
   };
-  const names = LIMIT_NAMES.filter((name) => (LIMITS[name].bounded || name === 'steps') && (name !== 'cost' || price));
+  const names = LIMIT_NAMES.filter((name) => (isBounded(name) || name === 'steps') && (name !== 'cost' || price));
   const least = names.map((name) => `${flagOf(name)} ${asFlagValue(name, needs(name))}`).join(' ');
   const short = names.filter((name) => needs(name) > (settings.caps[name] ?? Infinity)).map(flagOf);
   const caveat =

@@ -76,3 +76,6 @@ export function activeOptions(options: Options): string[] {
     allowModels && `models ${allowModels.join(' ')}`,
   ].filter((words) => typeof words === 'string');
 }
+
+/** An option's flag as messages name it, without the placeholder for its value. */
+export const optionFlag = (name: OptionName): string => OPTIONS[name].flag.split(' ')[0] ?? name;

@@ -1,13 +1,13 @@
 import type { Env } from '../core/env.ts';
 import { UserError } from '../core/errors.ts';
-import { CAP_NAMES, type CapName, type Caps, LIMIT_NAMES, LIMITS } from '../core/limits.ts';
+import { CAP_NAMES, type CapName, type Caps, isBounded, LIMIT_NAMES } from '../core/limits.ts';
 import { flagOf, suggest } from '../core/names.ts';
 import type { PoolSpec } from '../core/pool-spec.ts';
 import { BUILT_IN_ROLES, type Layer, layOver, SAFETY_NET, type Sources } from '../core/roles.ts';
 import type { StatedPrice } from '../providers/price.ts';
 import { text } from './fields.ts';
 import { type ConfigFile, findConfigs } from './find.ts';
-import { CAP_FIELDS, OPTION_NAMES, OPTIONS, type OptionName, type Options } from './options.ts';
+import { CAP_FIELDS, OPTION_NAMES, OPTIONS, type OptionName, type Options, optionFlag } from './options.ts';
 import { poolsOf, storeFromEnv } from './pools.ts';
 import type { Role } from './schema.ts';
 import { variableLayers } from './variables.ts';
@@ -130,15 +130,15 @@ export function loadSettings(flags: Flags, { cwd, env }: { cwd: string; env: Env
   ];
 
   const chosen = chosenRole(flags, env, files);
-  const isBounded = [...shared, ...direct].some((layer) => SAFETY_NET.boundedBy.some((name) => name in layer.caps));
-  const needsNet = !chosen && !isBounded && !env.BUDGET_URL;
+  const hasOwnBound = [...shared, ...direct].some((layer) => SAFETY_NET.boundedBy.some((name) => name in layer.caps));
+  const needsNet = !chosen && !hasOwnBound && !env.BUDGET_URL;
   const role = needsNet ? SAFETY_NET.role : chosen;
   const { builtIn, configured } = role ? roleLayers(role, files) : { builtIn: [], configured: [] };
   if (needsNet) builtIn.push({ source: 'default for a run with no role', caps: SAFETY_NET.caps });
   const stated = [...shared, ...configured, ...direct];
 
   const flagged = OPTION_NAMES.filter((name) => flags[name] !== undefined).map((name) => ({
-    [name]: OPTIONS[name].parse(flags[name], OPTIONS[name].flag.split(' ')[0] ?? name),
+    [name]: OPTIONS[name].parse(flags[name], optionFlag(name)),
   }));
   const options = mergeOptions([
     ...files.map(({ config }) => config),
@@ -158,7 +158,7 @@ export function loadSettings(flags: Flags, { cwd, env }: { cwd: string; env: Env
   return {
     role: role ?? null,
     ...layOver([...builtIn, ...stated]),
-    capsSpending: LIMIT_NAMES.some((name) => LIMITS[name].bounded && name in ownCaps),
+    capsSpending: LIMIT_NAMES.some((name) => isBounded(name) && name in ownCaps),
     options,
     pools,
     poolStore,

@@ -4,7 +4,7 @@ import { UserError } from '../core/errors.ts';
 import { CAP_NAMES } from '../core/limits.ts';
 import { variableOf } from '../core/names.ts';
 import type { Layer } from '../core/roles.ts';
-import { CAP_FIELDS, OPTION_NAMES, OPTIONS } from './options.ts';
+import { CAP_FIELDS, OPTION_NAMES, optionFlag } from './options.ts';
 
 /** The variables that configure a run. They do not pass down to its command. */
 export const SETTING_VARIABLES = [...CAP_NAMES.map(variableOf), 'BUDGET_ROLE', 'BUDGET_POOL_STORE'];
@@ -18,7 +18,7 @@ function checkSpelling(env: Env): void {
     if (!name.startsWith('BUDGET_') || SETTING_VARIABLES.includes(name) || GIVEN.includes(name)) continue;
     const option = [...OPTION_NAMES, 'config' as const].find((key) => variableOf(key) === name);
     if (option) {
-      const flag = option === 'config' ? '--config' : OPTIONS[option].flag.split(' ')[0];
+      const flag = option === 'config' ? '--config' : optionFlag(option);
       throw new UserError(`${name} is not a known variable.`, {
         hint: `Only limits and the role have one. Pass ${flag}.`,
       });

@@ -1,4 +1,4 @@
-import { type Amounts, type Caps, capOf, GATED, LIMITS, type LimitName } from './limits.ts';
+import { type Amounts, type Caps, capOf, GATED, isBounded, LIMITS, type LimitName } from './limits.ts';
 
 /** The most that one step can spend. */
 export interface Ask {
@@ -72,7 +72,7 @@ export function decide({ scope, caps, spent, held }: Book, ask: Ask): Decision {
     const left = capOf(caps, name) - usedOf(name);
     if (left === Infinity) continue;
     const asked = askedAt(name, least);
-    const isSpent = ask.step && left <= 0 && LIMITS[name].bounded && LIMITS[name].kind === 'sum';
+    const isSpent = ask.step && left <= 0 && isBounded(name) && LIMITS[name].kind === 'sum';
     if (isSpent || asked > Math.max(left, 0)) return { kind: 'refused', stop: stopAt(name, least) };
     const perToken = each[name];
     if (perToken && askedAt(name, grant.output) > left) {

@@ -1,6 +1,6 @@
 import type { Account, Ticket, Verdict } from '../core/account.ts';
 import type { Ask } from '../core/gate.ts';
-import { LIMITS } from '../core/limits.ts';
+import { isBounded } from '../core/limits.ts';
 import type { Bound } from './bound.ts';
 import { askFor, type Call } from './call.ts';
 import type { Counter } from './counter.ts';
@@ -45,7 +45,7 @@ export class Applicant {
     if (this.#mayCount) {
       const verdict = await this.#account.offer(adjust(askFor(this.call, this.bound, true)));
       const limit = verdict.kind === 'refused' && !verdict.by.ending && verdict.ending.stop?.limit;
-      if (!limit || !LIMITS[limit].bounded) return verdict;
+      if (!limit || !isBounded(limit)) return verdict;
       await this.count();
     }
     return this.#account.offer(adjust(askFor(this.call, this.bound, false)));

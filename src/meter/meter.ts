@@ -5,6 +5,7 @@ import { explain, UserError } from '../core/errors.ts';
 import { isBounded } from '../core/limits.ts';
 import type { Endpoint, Format } from '../providers/format.ts';
 import { classify } from '../providers/registry.ts';
+import { badRequest } from './bad-request.ts';
 import { decoded, LARGEST_BODY_BYTES, readAll, TooLarge } from './body.ts';
 import {
   type Arrival,
@@ -85,13 +86,8 @@ export class Meter {
     } catch (error) {
       plain?.destroy();
       if (client.destroyed) return undefined;
-      const message = `A request to ${at.host} was not sent: ${explain(error)}.`;
-      this.#account.notice('bad_request', message);
-      answer(
-        client,
-        { ...format.refusal(`budget: ${message}`), status: error instanceof TooLarge ? 413 : 400 },
-        NO_RETRY,
-      );
+      const status = error instanceof TooLarge ? 413 : 400;
+      badRequest(this.#account, format, client, { host: at.host, why: explain(error), status });
       return undefined;
     }
     const { method, target, path } = request;

@@ -8,13 +8,14 @@ import { fromBytes } from '../providers/json.ts';
 import { FALLBACK_MAX_OUTPUT, maxOutput } from '../providers/output-limits.ts';
 import { type Admitted, Applicant } from './admission.ts';
 import { Background } from './background.ts';
+import { badRequest } from './bad-request.ts';
 import { BodyParser } from './body-parser.ts';
 import { type Bound, boundPrompt } from './bound.ts';
 import { type Call, whyUnbounded } from './call.ts';
 import { Conversations } from './conversations.ts';
 import { Counter } from './counter.ts';
 import { Delivery } from './delivery.ts';
-import { type Arrival, answer, type Client, NO_RETRY, originOf, type Wire } from './exchange.ts';
+import { type Arrival, type Client, originOf, type Wire } from './exchange.ts';
 import { Flights } from './flights.ts';
 import type { Policy } from './policy.ts';
 import { Pricing, type Quote } from './pricing.ts';
@@ -57,9 +58,8 @@ export class ModelCalls {
     if (closed) return account.close(closed);
     const read = this.#read(format, arrival);
     if (!read) {
-      const message = `A request to ${arrival.at.host} was not sent: its body is not a JSON object.`;
-      account.notice('bad_request', message);
-      return void answer(client, { ...format.refusal(`budget: ${message}`), status: 400 }, NO_RETRY);
+      const why = 'its body is not a JSON object';
+      return void badRequest(account, format, client, { host: arrival.at.host, why, status: 400 });
     }
     const { call, quote } = read;
     const { request } = call;

@@ -1,0 +1,15 @@
+import type { Account } from '../core/account.ts';
+import type { Format } from '../providers/format.ts';
+import { answer, type Client, NO_RETRY } from './exchange.ts';
+
+/** Turns away a request that cannot be read, and tells both the agent and the user why. */
+export function badRequest(
+  account: Account,
+  format: Format,
+  client: Client,
+  { host, why, status }: { host: string; why: string; status: number },
+): void {
+  const message = `A request to ${host} was not sent: ${why}.`;
+  account.notice('bad_request', message);
+  answer(client, { ...format.refusal(`budget: ${message}`), status }, NO_RETRY);
+}
