@@ -1,8 +1,9 @@
 // The TCP sockets of this machine's processes, as Linux lists them in /proc. Elsewhere every list is empty.
 
-import { readdirSync, readFile, readFileSync } from 'node:fs';
+import { readdirSync, readFile } from 'node:fs';
 import type { Socket } from 'node:net';
 import { unixPeerOf } from './linux.ts';
+import { readProcFile } from './proc-files.ts';
 import { descendantsOf, linkOf } from './table.ts';
 
 export interface TcpSocket {
@@ -47,7 +48,7 @@ async function listTcpSockets(): Promise<TcpSocket[]> {
 /** How many connections the machine has begun. It is far quicker to read than the list. NaN if it is not known. */
 export function countConnectionsBegun(): number {
   try {
-    return Number(/^Tcp:(?: -?\d+){4} (\d+)/m.exec(readFileSync('/proc/net/snmp', 'latin1'))?.[1]);
+    return Number(/^Tcp:(?: -?\d+){4} (\d+)/m.exec(readProcFile('net/snmp'))?.[1]);
   } catch {
     return Number.NaN;
   }

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { closeSync, existsSync, openSync, readdirSync, readFileSync, readlinkSync, readSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import type { Env } from '../core/env.ts';
+import { readProcFile } from './proc-files.ts';
 
 export interface Proc {
   pid: number;
@@ -17,17 +18,11 @@ export interface Proc {
 const isLinux = process.platform === 'linux';
 const stateOf = (letter = ''): Proc['state'] =>
   /^[ZX]/.test(letter) ? 'zombie' : letter[0] === 'T' ? 'stopped' : 'running';
-const statBuffer = Buffer.allocUnsafe(1024);
 
 function fromProc(pid: number): Proc | undefined {
   let stat: string;
   try {
-    const fd = openSync(`/proc/${pid}/stat`, 'r');
-    try {
-      stat = statBuffer.toString('latin1', 0, readSync(fd, statBuffer));
-    } finally {
-      closeSync(fd);
-    }
+    stat = readProcFile(`${pid}/stat`);
   } catch {
     return undefined;
   }
@@ -77,9 +72,7 @@ export function withDescendants(table: Proc[], isRoot: (proc: Proc) => boolean):
 
 function childrenOf(pid: number): number[] {
   const threads = readdirSync(`/proc/${pid}/task`);
-  return threads
-    .flatMap((id) => readFileSync(`/proc/${pid}/task/${id}/children`, 'latin1').match(/\d+/g) ?? [])
-    .map(Number);
+  return threads.flatMap((id) => readProcFile(`${pid}/task/${id}/children`).match(/\d+/g) ?? []).map(Number);
 }
 
 const listsChildren = (): boolean => existsSync(`/proc/self/task/${process.pid}/children`);
