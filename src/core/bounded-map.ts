@@ -12,4 +12,10 @@ export class BoundedMap<Key, Value> extends Map<Key, Value> {
     if (this.size > this.#capacity) this.delete(this.keys().next().value as Key);
     return this;
   }
+
+  /** The value of a key, which `find` gives the first time. */
+  remember(key: Key, find: () => Value): Value {
+    if (!this.has(key)) this.set(key, find());
+    return this.get(key) as Value;
+  }
 }

@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import { pipeline, Readable, Transform } from 'node:stream';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import type * as Fzstd from 'fzstd';
@@ -59,6 +60,25 @@ export function readAll(stream: Readable): Promise<Buffer> {
     stream.on('error', reject);
   });
 }
+
+/** Reads a body whose length is known. Each chunk is copied as it comes, so the last one leaves little to do. */
+export function readExactly(stream: Readable, length: number): Promise<Buffer> {
+  if (length > LARGEST_BODY_BYTES) return Promise.reject(new TooLarge());
+  return new Promise((resolve, reject) => {
+    const body = Buffer.allocUnsafe(length);
+    let filled = 0;
+    stream.on('data', (chunk: Buffer) => {
+      filled += chunk.copy(body, filled);
+      if (filled === length) resolve(body);
+    });
+    stream.on('end', () => resolve(body.subarray(0, filled)));
+    stream.on('error', reject);
+  });
+}
+
+/** Whether a reply has arrived whole and has been read, which is known before the stream says that it has ended. */
+export const isReadToEnd = (body: Readable): boolean =>
+  (body as IncomingMessage).complete === true && body.readableLength === 0;
 
 type NextChunk = () => Promise<Buffer | 'ended' | 'broken'>;
 

@@ -3,6 +3,7 @@ import type { Account } from '../core/account/account.ts';
 import { RecentQuota } from '../history/recent-quota.ts';
 import type { Transport } from '../http/transport.ts';
 import { PriceList } from '../prices/list.ts';
+import { OutputLimits } from '../prices/output-limits.ts';
 import { Pricing } from '../prices/quote.ts';
 import type { ParsedRequest } from '../providers/format.ts';
 import { BodyParser } from '../providers/json/body-parser.ts';
@@ -40,6 +41,7 @@ export class MeterContext {
   readonly shares = new Shares();
   readonly repeats: Repeats;
   readonly pricing: Pricing;
+  readonly outputLimits: OutputLimits;
   readonly counter: TokenCounter;
   readonly recentQuota: RecentQuota | undefined;
   readonly wrapUp: WrapUp | undefined;
@@ -52,6 +54,7 @@ export class MeterContext {
   ) {
     this.repeats = new Repeats(config.options.repeatsIgnore);
     this.pricing = new Pricing(new PriceList(config.prices), account);
+    this.outputLimits = new OutputLimits(config.maxOutput);
     this.counter = new TokenCounter(transport.send);
     this.recentQuota = config.keepsNoFiles ? undefined : new RecentQuota();
     this.wrapUp = config.options.wrapUp ? new WrapUp(account) : undefined;

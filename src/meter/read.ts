@@ -3,10 +3,10 @@ import { formatHost, originOf } from '../core/address.ts';
 import { explain, UserError } from '../core/errors.ts';
 import { matchesAny } from '../core/names.ts';
 import type { NoticeCode } from '../core/notices.ts';
-import { decoded, LARGEST_BODY_BYTES, readAll, TooLarge } from '../http/body.ts';
+import { decoded, readAll, readExactly, TooLarge } from '../http/body.ts';
 import type { BufferedRequest, Outbound } from '../http/transport.ts';
 import { endToEnd, textOf, withBody } from '../http/transport.ts';
-import { type OutputLimit, outputLimit } from '../prices/output-limits.ts';
+import type { OutputLimit } from '../prices/output-limits.ts';
 import { parseForm } from '../providers/form.ts';
 import type { Endpoint, Format, ParsedRequest, Reply } from '../providers/format.ts';
 import type { Parsed } from '../providers/json/body-parser.ts';
@@ -38,13 +38,18 @@ export function endpointOf({ target, path }: Pick<Outbound, 'target' | 'path'>):
   return { host: formatHost(target), path: tidy.replace(/(?<=.)\/+$/, '') };
 }
 
+function bodyOf({ body, headers }: Outbound): Buffer | Promise<Buffer> {
+  if (Buffer.isBuffer(body)) return body;
+  const length = headers['content-length'];
+  return length === undefined ? readAll(body) : readExactly(body, Number(length));
+}
+
 /** Reads a request's body whole, decodes it, and masks it. */
 export async function readRequest(context: MeterContext, request: Outbound, at: Endpoint): Promise<BufferedRequest> {
   const { headers } = request;
   let [body, bytes, plain]: [Buffer?, Buffer?, Readable?] = [];
   try {
-    if (Number(headers['content-length']) > LARGEST_BODY_BYTES) throw new TooLarge();
-    body = Buffer.isBuffer(request.body) ? request.body : await readAll(request.body);
+    body = await bodyOf(request);
     plain = headers['content-encoding'] ? decoded(Readable.from([body]), headers['content-encoding']) : undefined;
     bytes = plain ? await readAll(plain) : body;
   } catch (error) {
@@ -108,8 +113,7 @@ export function readCall(context: MeterContext, format: Format, buffered: Buffer
   for (const each of [model, ...(request.otherModels ?? [])]) checkModel(each, config.allowedModels);
   const difference = conversations.compare(format, request);
   const url = originOf(outbound.target) + at.path;
-  let known: OutputLimit | undefined;
-  const limit = (): OutputLimit => (known ??= outputLimit(model, url, config.maxOutput));
+  const limit = (): OutputLimit => context.outputLimits.of(model, url);
   return {
     format,
     body: parsed.body,
@@ -123,7 +127,10 @@ export function readCall(context: MeterContext, format: Format, buffered: Buffer
     storedTokens: stored?.tokens,
     newResults: context.toolResults.unsent(format, request, difference, conversations.known),
     streak: account.isCapped('repeats') ? context.repeats.streakOf(format, request) : undefined,
-    ...buffered,
+    outbound,
+    at,
+    bytes,
+    isSigned: buffered.isSigned,
   };
 }
 

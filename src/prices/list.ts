@@ -33,8 +33,7 @@ export class PriceList {
   find(query: PriceQuery, nowMs = Date.now()): Price | undefined {
     // Some prices change on the half hour.
     const key = `${query.model} ${query.url} ${query.tier} ${query.regional} ${query.unit} ${query.guess} ${Math.floor(nowMs / 1.8e6)}`;
-    if (!this.#found.has(key)) this.#found.set(key, this.#search(query, nowMs));
-    return this.#found.get(key);
+    return this.#found.remember(key, () => this.#search(query, nowMs));
   }
 
   #search({ model, url, tier: asked, regional, unit, guess }: PriceQuery, nowMs: number): Price | undefined {

@@ -42,13 +42,11 @@ function reading<T>(file: string, read: () => T): T {
 
 /** Every offer of the model with this bare name. */
 export function offersOf(name: string): ListedOffer[] {
-  const offers =
-    found.get(name) ??
+  return found.remember(name, () =>
     loadTables().flatMap(({ source, file, bytes }) =>
       reading(file, () => (valueIn<Offer[]>(bytes, name) ?? []).map((offer) => ({ source, ...offer }))),
-    );
-  found.set(name, offers);
-  return offers;
+    ),
+  );
 }
 
 export const offeredNames = (): string[] => loadTables().flatMap(({ bytes }) => namesIn(bytes));

@@ -1,3 +1,4 @@
+import { BoundedMap } from '../core/bounded-map.ts';
 import { matchesAny } from '../core/names.ts';
 import { bareName, makerOfClosed } from './model-names.ts';
 import { offersAt, offersOf } from './offers.ts';
@@ -62,4 +63,18 @@ export function outputLimit(model: string, url: string, stated: Record<string, n
   // Whoever runs an open model can let an answer fill its window.
   const tokens = largest([largestCap, contextWindow]);
   return { tokens: tokens ?? guessFor(name), isGuess: !tokens, largestCap, contextWindow, capField };
+}
+
+/** Looks up each model's limit at each address once. */
+export class OutputLimits {
+  readonly #stated: Record<string, number>;
+  readonly #found = new BoundedMap<string, OutputLimit>(1000);
+
+  constructor(stated: Record<string, number>) {
+    this.#stated = stated;
+  }
+
+  of(model: string, url: string): OutputLimit {
+    return this.#found.remember(`${model} ${url}`, () => outputLimit(model, url, this.#stated));
+  }
 }

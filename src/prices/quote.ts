@@ -48,8 +48,7 @@ export class Pricing {
   quote(model: string, url: string, asked: Pick<ParsedRequest, 'tier' | 'regional' | 'fallbacks' | 'ceiling'>): Quote {
     const unit = asked.ceiling?.unit;
     const guess = this.#account.isCapped('cost');
-    const seen = this.#seen.get(`${model} ${url}`) ?? { markup: 1, servedBy: new Set<string>() };
-    this.#seen.set(`${model} ${url}`, seen);
+    const seen = this.#seen.remember(`${model} ${url}`, () => ({ markup: 1, servedBy: new Set() }));
     const find = (name: string, tier: string | undefined, regional: boolean | undefined): Price | undefined =>
       this.#prices.find({ model: name, url, tier, regional, unit, guess });
     // A call that asks for the cheap tier can be served, and billed, at the standard one.

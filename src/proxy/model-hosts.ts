@@ -43,13 +43,9 @@ export class ModelHosts {
 
   at(address: Address): ModelHost | undefined {
     const origin = originOf(address);
-    if (!this.#known.has(origin))
-      this.#known.set(
-        origin,
-        this.listed.find((host) => isAmongHosts([host], address)),
-      );
+    const listed = this.#known.remember(origin, () => this.listed.find((host) => isAmongHosts([host], address)));
     const found = this.#found.get(origin);
-    return this.#known.get(origin) ?? (found && !this.isAllowed(address) ? found : undefined);
+    return listed ?? (found && !this.isAllowed(address) ? found : undefined);
   }
 
   addFound({ name, port, secure }: Address): void {
