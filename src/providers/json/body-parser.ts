@@ -1,5 +1,5 @@
 import { isObject, type Json, parseBytes } from './bytes.ts';
-import { membersOf } from './edit.ts';
+import { type Member, membersOf } from './edit.ts';
 import { flawIn } from './flaws.ts';
 
 /** Below this, parsing is quicker than remembering. */
@@ -29,6 +29,8 @@ export interface Parsed {
 
 interface Known extends Parsed {
   bytes: Buffer;
+  /** Those of the text that was parsed. */
+  members: Member[];
   /** Null if it has none. It is looked for only once another body begins alike. */
   checkpoint?: Checkpoint | null;
 }
@@ -37,8 +39,7 @@ const startAlike = (a: Buffer, b: Buffer, length: number): boolean =>
   a.length >= length && a.compare(b, 0, length, 0, length) === 0;
 
 /** `text` is a body without the items before `from`, or a whole one. */
-function findCheckpoint(text: string, from?: Checkpoint): Checkpoint | null {
-  const members = membersOf(text, text.indexOf('{'));
+function findCheckpoint(text: string, members: Member[], from?: Checkpoint): Checkpoint | null {
   const lists = members.filter(({ valueStart }) => (from ? valueStart === from.open : text[valueStart] === '['));
   const [list] = lists.sort((a, b) => b.end - b.valueStart - (a.end - a.valueStart));
   // Of two equal keys, the later one wins.
@@ -72,7 +73,7 @@ export class BodyParser {
 
 function continues(bytes: Buffer, known: Known): boolean {
   if (known.checkpoint === undefined && startAlike(bytes, known.bytes, known.bytes.length >> 1)) {
-    known.checkpoint = findCheckpoint(known.bytes.toString('latin1'));
+    known.checkpoint = findCheckpoint(known.bytes.toString('latin1'), known.members);
   }
   return Boolean(known.checkpoint && startAlike(bytes, known.bytes, known.checkpoint.offset));
 }
@@ -80,16 +81,17 @@ function continues(bytes: Buffer, known: Known): boolean {
 function parseText(bytes: Buffer, text: string, longCache?: RegExp): Known | undefined {
   const body = parseBytes(text);
   if (!isObject(body)) return undefined;
-  return { bytes, body, cachesLong: longCache?.test(text) === true, flaw: flawIn(text, body) };
+  const members = membersOf(text, text.indexOf('{'));
+  return { bytes, body, members, cachesLong: longCache?.test(text) === true, flaw: flawIn(text, body, members) };
 }
 
 function parseRest(bytes: Buffer, earlier: Known, longCache?: RegExp): Known | undefined {
   const from = earlier.checkpoint as Checkpoint;
   const text = bytes.toString('latin1', 0, from.open + 1) + bytes.toString('latin1', from.offset);
   const parsed = parseText(bytes, text, longCache);
-  const checkpoint = parsed && findCheckpoint(text, from);
+  const checkpoint = parsed && findCheckpoint(text, parsed.members, from);
   const settled = earlier.body[from.key];
   if (!parsed || !checkpoint || !Array.isArray(settled)) return undefined;
   parsed.body[from.key] = settled.slice(0, from.count).concat(parsed.body[from.key]);
-  return { ...parsed, checkpoint, cachesLong: parsed.cachesLong || earlier.cachesLong };
+  return Object.assign(parsed, { checkpoint, cachesLong: parsed.cachesLong || earlier.cachesLong });
 }

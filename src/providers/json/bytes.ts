@@ -33,12 +33,25 @@ export function walk(value: Json, visit: (node: Json) => unknown): void {
 }
 
 const STRUCTURE = /["[\]{}]/g;
+/** The inside of a string, up to a number of escapes that keeps the pattern's stack small. */
+const STRING_PART = /[^"\\]*(?:\\.[^"\\]*){0,1000}/sy;
 
 /** Whether an odd number of backslashes stands right before `at`, counting none before `from`. */
 export function isEscaped(text: string, at: number, from = 0): boolean {
   let before = at;
   while (before > from && text.charCodeAt(before - 1) === 0x5c) before--;
   return (at - before) % 2 === 1;
+}
+
+/** The index of the first quote from `at` on that is not escaped, or -1. No escape may begin before `at`. */
+function closingQuote(piece: string, at: number): number {
+  const first = piece.indexOf('"', at);
+  if (first < 0 || piece[first - 1] !== '\\') return first;
+  for (STRING_PART.lastIndex = at; STRING_PART.test(piece); ) {
+    if (piece[STRING_PART.lastIndex] === '"') return STRING_PART.lastIndex;
+    if (STRING_PART.lastIndex >= piece.length - 1) break;
+  }
+  return -1;
 }
 
 /** Where a JSON string, object or array ends, found across any number of pieces. */
@@ -53,8 +66,7 @@ export class JsonScanner {
     this.#escaped = false;
     do {
       if (this.#inString) {
-        let quote = piece.indexOf('"', at);
-        while (quote >= 0 && isEscaped(piece, quote, at)) quote = piece.indexOf('"', quote + 1);
+        const quote = closingQuote(piece, at);
         this.#escaped = quote < 0 && isEscaped(piece, piece.length, at);
         if (quote < 0) return -1;
         this.#inString = false;

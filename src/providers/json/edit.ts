@@ -8,7 +8,7 @@ export interface Edit {
   inserts?: true;
 }
 
-interface Member {
+export interface Member {
   key: string | number;
   start: number;
   valueStart: number;

@@ -1,7 +1,7 @@
 // Well-formed JSON that the meter cannot be sure to read as the provider will.
 
 import type { Json } from './bytes.ts';
-import { membersOf } from './edit.ts';
+import { type Member, membersOf } from './edit.ts';
 
 /** Far deeper than any schema, and far from where a recursive reader runs out of stack. */
 const DEEPEST = 500;
@@ -17,21 +17,22 @@ function isDeeperThan(value: Json, levels: number): boolean {
 }
 
 /** Servers differ in which of two such keys they take, and some ignore a key's case or its underscores. */
-function conflictingKey(text: string, open: number): string | undefined {
+function conflictingKey(text: string, members: Member[]): string | undefined {
   const seen = new Map<string, string>();
-  for (const { key, start, valueStart, end } of membersOf(text, open)) {
+  for (const { key, start, valueStart, end } of members) {
     const [name, member] = [String(key).toLowerCase().replace(/\B_/g, ''), text.slice(start, end)];
     if ((seen.get(name) ?? member) !== member) return String(key);
     seen.set(name, member);
-    const inner = text[valueStart] === '{' && SETTINGS.test(name) ? conflictingKey(text, valueStart) : undefined;
+    const inner =
+      text[valueStart] === '{' && SETTINGS.test(name) ? conflictingKey(text, membersOf(text, valueStart)) : undefined;
     if (inner !== undefined) return inner;
   }
   return undefined;
 }
 
-/** Says what is wrong with a request's body, if anything is. `body` is `text`, parsed. */
-export function flawIn(text: string, body: Json): string | undefined {
+/** Says what is wrong with a request's body, if anything is. `body` is `text`, parsed, and `members` are its own. */
+export function flawIn(text: string, body: Json, members: Member[]): string | undefined {
   if (isDeeperThan(body, DEEPEST)) return `its JSON is more than ${DEEPEST} levels deep`;
-  const key = conflictingKey(text, text.indexOf('{'));
+  const key = conflictingKey(text, members);
   return key === undefined ? undefined : `it sets ${JSON.stringify(key.slice(0, 60))} twice, in different ways`;
 }
