@@ -3,8 +3,8 @@ import { type Json, JsonScanner, parseBytes } from './json/bytes.ts';
 
 /** Cuts a reply into frames that, joined, are the reply again. All text is byte strings. */
 export interface Framing {
-  /** The frames that `chunk` completes. */
-  split(chunk: string): string[];
+  /** The frames that `chunk` completes. Those before the first match of `eventFilter` may come joined as one. */
+  split(chunk: string, eventFilter?: RegExp): string[];
   /** Bytes that belong to no complete frame yet. */
   rest: string;
   /** The event in a frame, unless `eventFilter` shows that there is no need to look. */
@@ -15,13 +15,29 @@ export interface Framing {
 
 const DATA_LINES = /^data:[^\r\n]*(?:(?:\r\n|\r|\n)data:[^\r\n]*)*/m;
 
+/** Where the last whole event before the first match of `eventFilter` ends. 0 if there is none. */
+function endOfUnwantedEvents(text: string, eventFilter: RegExp): number {
+  const wanted = text.search(eventFilter);
+  const blankLine = text.lastIndexOf('\n\n', wanted < 0 ? text.length : wanted - 2);
+  return blankLine < 0 || wanted === 0 ? 0 : blankLine + 2;
+}
+
 function serverSentEvents(): Framing {
   let tail = '';
   const blankLine = /\n\r?\n|\r\r/g;
   return {
     rest: '',
-    split(chunk) {
-      // Only the last two bytes of the rest can be part of a blank line, so a huge event is scanned once.
+    split(chunk, eventFilter) {
+      // A rest that is longer than the chunk is not searched again, so a huge event is scanned only a few times.
+      if (eventFilter && this.rest.length < chunk.length) {
+        const all = this.rest + chunk;
+        const end = endOfUnwantedEvents(all, eventFilter);
+        if (end > 0) {
+          this.rest = tail = '';
+          return [all.slice(0, end), ...this.split(all.slice(end))];
+        }
+      }
+      // Only the last two bytes of the rest can be part of a blank line.
       const text = tail + chunk;
       const frames: string[] = [];
       let from = tail.length;

@@ -35,3 +35,18 @@ describe.each([
       expect(frames.map((frame) => framing.build(frame, framing.parse(frame))).join('') + framing.rest).toBe(stream);
     }));
 });
+
+test.each(['\n', '\r\n'])(
+  'with a filter, events ending in %j keep their bytes, and each wanted one is a frame',
+  (eol) =>
+    holds(fc.array(fc.constantFrom('usage', 'text', 'us', 'age')), fc.array(fc.nat(400)), (words, offsets) => {
+      const events = words.map((word, n) => ({ word, n }));
+      const stream = events.map((event) => `data: ${JSON.stringify(event)}${eol}${eol}`).join('');
+      const [framing, filter] = [jsonOrAwsEvents('d'), /usage/];
+      const cuts = [0, ...offsets.sort((a, b) => a - b), Infinity];
+      const frames = cuts.slice(1).flatMap((cut, i) => framing.split(stream.slice(cuts[i], cut), filter));
+      expect(frames.join('')).toBe(stream);
+      const read = frames.flatMap((frame) => framing.parse(frame, filter) ?? []);
+      expect(read).toEqual(events.filter(({ word }) => word === 'usage'));
+    }),
+);

@@ -1,4 +1,5 @@
-import { chunksOf, LARGEST_BODY_BYTES } from '../../http/body.ts';
+import type { Readable } from 'node:stream';
+import { chunksOf, isReadToEnd, LARGEST_BODY_BYTES } from '../../http/body.ts';
 import type { Client, Inbound } from '../../http/transport.ts';
 import { endToEnd } from '../../http/transport.ts';
 import { checkFigures } from '../../providers/figures.ts';
@@ -50,7 +51,7 @@ export class Relay {
     const flush = setImmediate(() => this.#writeHead() && this.#client.flushHeaders());
     this.isBroken = true;
     try {
-      this.isBroken = !(await this.#relayChunks(chunksOf(body, headers['content-encoding'])));
+      this.isBroken = !(await this.#relayChunks(body, headers['content-encoding']));
     } finally {
       clearImmediate(flush);
       if (this.isBroken) body.destroy();
@@ -77,13 +78,16 @@ export class Relay {
   }
 
   /** Returns whether the reply came to its end. */
-  async #relayChunks(next: ReturnType<typeof chunksOf>): Promise<boolean> {
+  async #relayChunks(body: Readable, encoding: string | undefined): Promise<boolean> {
+    const next = chunksOf(body, encoding);
     for (;;) {
       const chunk = await next();
       if (typeof chunk === 'string') return chunk === 'ended';
       this.#guard.onTraffic();
       await this.#take(chunk.toString('latin1'));
       if (this.#guard.hasPassedCap(this.reply) || (this.#framing?.rest.length ?? 0) > LARGEST_BODY_BYTES) return false;
+      // The last chunk goes out with the end, in one write.
+      if (!encoding && isReadToEnd(body)) return true;
       const text = this.#unsent;
       this.#unsent = '';
       if (!text || this.#client.destroyed) continue;
@@ -105,21 +109,24 @@ export class Relay {
     const start = this.#framing ? 0 : chunk.search(/[^ \t\r\n]|$/);
     this.#unsent += chunk.slice(0, start);
     if (start === chunk.length) return;
-    this.#framing ??= this.#call.format.framing(chunk.charAt(start), this.#call.request);
-    this.#seenOutput ??= new SeenOutput(this.#framing, this.#reader);
-    const frames = this.#framing.split(chunk.slice(start));
-    this.#seenOutput.add(frames);
-    await this.#pass(this.#framing, frames);
+    const newFraming = (): Framing => this.#call.format.framing(chunk.charAt(start), this.#call.request);
+    this.#framing ??= newFraming();
+    this.#seenOutput ??= new SeenOutput(newFraming(), this.#reader);
+    const text = chunk.slice(start);
+    this.#seenOutput.add(text);
+    await this.#pass(this.#framing, this.#framing.split(text, this.#eventFilter()));
+  }
+
+  /** Matches the events that have to be read. Undefined while all of them do. */
+  #eventFilter(): RegExp | undefined {
+    return this.#isWithholding || this.#guard.countsOutputText ? undefined : this.#call.format.eventFilter;
   }
 
   async #pass(framing: Framing, frames: string[]): Promise<void> {
     const [guard, reader, { toolCalls }] = [this.#guard, this.#reader, this.reply];
-    const { format, request, isSigned } = this.#call;
+    const { request, isSigned } = this.#call;
     for (const frame of frames) {
-      const event: Json = framing.parse(
-        frame,
-        this.#isWithholding || guard.countsOutputText ? undefined : format.eventFilter,
-      );
+      const event: Json = framing.parse(frame, this.#eventFilter());
       if (typeof event !== 'object' || event === null) {
         this.#unsent += frame;
         continue;

@@ -3,7 +3,7 @@ import type { Framing } from '../../providers/framing.ts';
 import type { Json } from '../../providers/json/bytes.ts';
 import { beginsOutput, reportsError } from '../../providers/reply-errors.ts';
 
-/** Frames are kept unread up to this size. */
+/** A reply is kept unread up to this size. */
 const MOST_UNREAD_BYTES = 256 * 1024;
 
 /** What a reply showed of the model's work, which stands in for usage that never came. */
@@ -14,37 +14,34 @@ export interface Seen {
   hasError: boolean;
 }
 
-/** Keeps a reply's frames, and reads them only when asked: most replies report their usage and never need it. */
+/** Keeps a reply's text, and reads it only when asked: most replies report their usage and never need it. */
 export class SeenOutput {
   readonly #seen: Seen = { bytes: 0, hasOutput: false, hasError: false };
   readonly #framing: Framing;
   readonly #reader: Reader;
-  #unread: string[] = [];
-  #unreadBytes = 0;
+  #unread = '';
 
+  /** `framing` is a new one, for this alone. */
   constructor(framing: Framing, reader: Reader) {
     [this.#framing, this.#reader] = [framing, reader];
   }
 
-  add(frames: string[]): void {
-    for (const frame of frames) {
-      this.#unread.push(frame);
-      this.#unreadBytes += frame.length;
-    }
-    if (this.#unreadBytes > MOST_UNREAD_BYTES) this.#readFrames();
+  add(chunk: string): void {
+    this.#unread += chunk;
+    if (this.#unread.length > MOST_UNREAD_BYTES) this.#readFrames();
   }
 
   /** Call it once, when the reply is over. A plain reply, or a frame that was cut off, counts with all its bytes. */
   total(): Seen {
-    const { rest } = this.#framing;
     this.#readFrames();
+    const { rest } = this.#framing;
     this.#readEvent(this.#framing.parse(rest));
     return { ...this.#seen, bytes: this.#seen.bytes + rest.length };
   }
 
   #readFrames(): void {
-    for (const frame of this.#unread) this.#readEvent(this.#framing.parse(frame));
-    [this.#unread, this.#unreadBytes] = [[], 0];
+    for (const frame of this.#framing.split(this.#unread)) this.#readEvent(this.#framing.parse(frame));
+    this.#unread = '';
   }
 
   #readEvent(event: Json): void {
