@@ -101,6 +101,7 @@ export const askedAt = (ask: Ask, name: LimitName, output: number): number =>
 
 /** What settled spending leaves for an ask. */
 function leftFor({ caps, spent }: Book, ask: Ask, name: LimitName): number {
+  if (caps[name] === undefined) return Infinity;
   const cap = ask.likelyCost === undefined ? capOf(caps, name) : ceilingOf(caps, name);
   return Math.max(0, cap - (LIMITS[name].kind === 'sum' ? (spent[name] ?? 0) : 0));
 }

@@ -29,6 +29,8 @@ export interface Handling {
   /** Gets, while the call is out, a function that takes its charge off because it is counted elsewhere. */
   openCalls?: Set<() => void>;
   watcher?: CallWatcher;
+  /** The client is another process, so nothing that it does is heard of before the next turn of the event loop. */
+  isOverSocket?: boolean;
 }
 
 /** Takes one run's requests to model hosts. `#makeCall` is the whole path of a model call. */
@@ -153,15 +155,19 @@ export class Meter {
       handling.watcher?.onOutcome(outcome);
       if (outcome.error) turn.noteReply(outcome.error.reply, outcome.error.body);
       const isAnswered = !(outcome.mustResend || turn.isKeptFromClient()) || guard.isWaived;
+      // Where settling waits for nothing, it is over before the client's next call can be heard, and need not delay it.
+      const settlesAtOnce = outcome.reply.final && !hold.lowered && !context.account.hasPool;
+      const finishesFirst = isAnswered && settlesAtOnce && handling.isOverSocket;
+      if (finishesFirst) outcome.finish();
       if (!guard.isWaived) {
         if (isAnswered) rememberCall(context, call, bound, outcome.reply);
 
-        // 5. Settle the hold before the client sees the end, so that its next call meets the true balance.
+        // 5. Settle the hold before the client's next call, so that this meets the true balance.
         if (outcome.reply.pending) this.#background.add(outcome.reply, guard);
         else await settle(context, guard, outcome);
         context.wrapUp?.afterCall(call, isAnswered && outcome.reply.final, outcome.handedTools);
       }
-      if (isAnswered) outcome.finish();
+      if (isAnswered && !finishesFirst) outcome.finish();
       return isAnswered;
     });
   }

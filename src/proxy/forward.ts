@@ -80,13 +80,19 @@ export class Forwarder {
     const { method = 'GET', headers } = request;
     const outbound = { method, target, path, headers, body: request };
     const host = await this.modelHostAt(run, target, () => IS_MODEL_CALL.test(headOf(request, path)));
-    const isModelPath = vendorAt(target.name)?.modelPaths?.test(endpointOf(to).path) !== false;
+    const endpoint = endpointOf(to).path;
+    const isModelPath = vendorAt(target.name)?.modelPaths?.test(endpoint) !== false;
     if (host && (isModelPath || isPlaceholder(JSON.stringify(headers) + path))) {
       headers.host = formatHost(target);
       const local = await this.localServers.at(target);
       if (method === 'POST') await this.localServers.noteCall(to.connection, local);
-      const isFree = !isModelPath || local?.isRouter || run.routes.modelHosts.isAllowed(host, endpointOf(to).path);
-      const handling = { isFree, mustNameModel: host.source === 'found', openCalls: local?.openCalls };
+      const isFree = !isModelPath || local?.isRouter || run.routes.modelHosts.isAllowed(host, endpoint);
+      const handling = {
+        isFree,
+        mustNameModel: host.source === 'found',
+        openCalls: local?.openCalls,
+        isOverSocket: true,
+      };
       return run.meter.handle(run.routes.withRealKeys(outbound), response, handling);
     }
     const traffic = run.routes.passUnread(target);

@@ -123,6 +123,11 @@ export class Account {
     return tighter(this.caps, this.parent?.capsInForce() ?? {});
   }
 
+  /** Whether this run, or one around it, draws on a pool. */
+  get hasPool(): boolean {
+    return this.#gates.length > this.levels.length;
+  }
+
   /** Whether any gate, pools included, caps one of these limits. */
   isCapped(...names: LimitName[]): boolean {
     return this.#gates.some(({ gate }) => names.some((name) => name in gate.caps));
@@ -172,7 +177,7 @@ export class Account {
     };
     let { output } = ask;
     // A share may take a second attempt, at every gate and not only at the one that gives it.
-    if (output?.share && !this.#gates.every(({ gate }) => hasRoomToResend(gate, ask)))
+    if (output?.share && this.#gates.length > 1 && !this.#gates.every(({ gate }) => hasRoomToResend(gate, ask)))
       output = { ...output, share: undefined };
     for (const { gate, owner, level } of this.#gates) {
       const prepaid = payer && level >= paidFrom ? 1 : 0;
