@@ -102,6 +102,13 @@ export async function isListenedOn(port: number): Promise<boolean> {
   return process.platform !== 'linux' || (await listTcpSockets()).some(listens);
 }
 
+/** Whether a port is listened on, and by no process below this one. */
+export async function isListenedOnOutside(port: number): Promise<boolean> {
+  const listeners = (await listTcpSockets()).filter((each) => each.isListening && each.localPort === port);
+  const owners = socketOwners();
+  return listeners.length > 0 && !listeners.some(({ inode }) => owners.has(inode));
+}
+
 /** The process at the other end of a connection to one of our loopback or Unix sockets. */
 export async function peerOf(socket: Socket): Promise<number | undefined> {
   const { remotePort, localPort } = socket;

@@ -91,6 +91,11 @@ export class UserNetwork {
     return { secureContext: this.#profileFor(target).secureContext(target), rejectUnauthorized: true };
   }
 
+  /** Reads the certificate authorities, which takes tens of milliseconds, before a call needs them. */
+  loadRoots(): void {
+    this.tlsOptions({ name: 'vendor.invalid', port: 443, secure: true });
+  }
+
   /** The error itself, unless it is a failure of TLS. */
   withAdvice(error: Error, target: Address): Error {
     const advice = tlsAdvice(error, this.#profileFor(target).certificateAdvice(target));

@@ -1,12 +1,14 @@
 import { tmpdir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { Questions } from '../control/questions.ts';
+import type { Host } from '../core/address.ts';
 import { exited, failed } from '../core/ending.ts';
 import { errorCode, explain, UserError } from '../core/errors.ts';
 import type { Caps } from '../core/limits.ts';
 import type { Notice } from '../core/notices.ts';
 import type { Report } from '../core/report.ts';
 import { reportWithoutRun } from '../history/run-head.ts';
+import { warmUpMeter } from '../meter/warm-up.ts';
 import { closeDeadTerminalsAtExit } from '../process/descriptors.ts';
 import { LoopbackServer } from '../proxy/server.ts';
 import { Upstream } from '../proxy/upstream.ts';
@@ -30,6 +32,9 @@ export interface RunHooks extends Pick<RunServices, 'onUsed' | 'dryRun'> {
   whileFinishing?(wait: Promise<Report>): Promise<Report>;
 }
 
+/** By then the command has been started, and is most likely still loading. One that ends at once is not kept waiting. */
+const WARM_UP_AFTER_MS = 30;
+
 function temporaryFolder(): string {
   // The folder holds sockets, whose paths must stay short through several levels of nesting,
   // and mean the same in every working directory.
@@ -52,7 +57,15 @@ async function openSession(
   if (process.env.BUDGET_URL) return joinParentRun(process.env.BUDGET_URL, config, listener);
   const upstream = new Upstream(process.env, config.routing !== undefined, config.routing?.networks);
   const server = await new LoopbackServer(upstream).listen();
-  return Session.open(config, { ...services, server, questions: new Questions() }, listener);
+  const { routing } = config;
+  const warmUp = (hosts: Host[]): unknown =>
+    server
+      .warmUp(hosts)
+      .then(warmUpMeter)
+      .catch(() => {});
+  const session = await Session.open(config, { ...services, server, questions: new Questions() }, listener);
+  if (routing) setTimeout(warmUp, WARM_UP_AFTER_MS, routing.hosts).unref();
+  return session;
 }
 
 /**

@@ -15,6 +15,7 @@ import { askFor } from '../../meter/ask.ts';
 import type { Bound } from '../../meter/bound.ts';
 import type { CallListener, ModelCall } from '../../meter/call.ts';
 import { whyUnbounded } from '../../meter/call.ts';
+import { standIn } from '../../meter/stand-in.ts';
 import { asFlagValue } from '../../output/summary.ts';
 import { logLines, sanitize } from '../../output/text.ts';
 import { noPrice, PriceList } from '../../prices/list.ts';
@@ -23,7 +24,6 @@ import { VENDOR_KEYS } from '../../providers/vendors.ts';
 import type { RunHooks } from '../../run/run.ts';
 import { superviseRun } from '../../run/run.ts';
 import { createRunConfig } from '../../run/run-config.ts';
-import { standIn } from './fake-provider.ts';
 import type { Finding } from './setup-checks.ts';
 import { storedLogins } from './setup-checks.ts';
 

@@ -1,13 +1,15 @@
 import { isIP, type Socket } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
-import type { Address } from '../../core/address.ts';
+import type { Address, Host } from '../../core/address.ts';
 import { isLoopback } from '../../core/address.ts';
 import { BoundedMap } from '../../core/bounded-map.ts';
-import { isListenedOn, listOwnedSockets, peerOf } from '../../process/sockets.ts';
+import { isListenedOn, isListenedOnOutside, listOwnedSockets, peerOf } from '../../process/sockets.ts';
 import { isInside } from '../../process/table.ts';
 
 /** How long the owner of a port is taken to stay the same. Reading the machine's sockets takes milliseconds. */
 const REMEMBER_MS = 1000;
+/** A look that no call waits for comes after the call has gone out. */
+const LOOK_AFTER_MS = 10;
 
 let ownAddresses: unknown[] | undefined;
 
@@ -56,6 +58,24 @@ export class LocalServers {
         : { pid, isRouter: false, openCalls: new Set<() => void>() };
     this.#byPort.set(port, { checkedAt: performance.now(), server });
     return server;
+  }
+
+  /**
+   * The same for an address whose calls are metered whoever answers them. If a server outside the run was last seen
+   * there, the call does not wait for a new look: a late change can only have a router's one call counted twice.
+   */
+  async atModelHost(address: Address): Promise<LocalServer | undefined> {
+    const known = this.#byPort.get(address.port);
+    if (!known || known.server) return this.at(address);
+    if (performance.now() - known.checkedAt >= REMEMBER_MS)
+      setTimeout(() => this.at(address).catch(() => {}), LOOK_AFTER_MS).unref();
+    return undefined;
+  }
+
+  /** Notes a server outside the run before its first call, which then need not wait for a look. */
+  async lookAhead({ name, port }: Host): Promise<void> {
+    if (process.platform !== 'linux' || !isThisMachine(name) || !(await isListenedOnOutside(port))) return;
+    if (!this.#byPort.has(port)) this.#byPort.set(port, { checkedAt: performance.now(), server: undefined });
   }
 
   /** Hears of a model call. If a local server makes it while answering one, the two are the same call. */

@@ -1,9 +1,9 @@
 import { Readable } from 'node:stream';
-import { decoded, readAll } from '../../http/body.ts';
-import type { Inbound, Outbound, Send } from '../../http/transport.ts';
-import { endpointOf } from '../../meter/read.ts';
-import { isObject, parseBytes } from '../../providers/json/bytes.ts';
-import { classify } from '../../providers/registry.ts';
+import { decoded, readAll } from '../http/body.ts';
+import type { Inbound, Outbound, Send } from '../http/transport.ts';
+import { isObject, parseBytes } from '../providers/json/bytes.ts';
+import { classify } from '../providers/registry.ts';
+import { endpointOf } from './read.ts';
 
 const ANSWER = 'This is the stand-in model of budget doctor.';
 
