@@ -4,8 +4,8 @@ import { appendFileSync, cpSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { fileURLToPath } from 'node:url';
 import { toJsonSchema } from '@valibot/to-json-schema';
 import { build } from 'esbuild';
-import { useGlobalProcess, withLazyBuiltins } from './lazy-builtins.js';
 import { writeOffers } from './offers.js';
+import { dropUnusedSignalTable, useGlobalProcess, withLazyBuiltins } from './quick-start.js';
 import { writeReadyPrices } from './ready-prices.js';
 import { writeSellers } from './sellers.js';
 import { leaveStandardStreamsAlone } from './standard-streams-plugin.js';
@@ -53,7 +53,7 @@ await Promise.all([
     ...commonJs,
     entryPoints: { cli: 'src/cli/main.ts', inside: 'src/cli/inside-main.ts', run: 'src/cli/run-main.ts' },
     minify: true,
-    plugins: [leaveStandardStreamsAlone, useGlobalProcess],
+    plugins: [leaveStandardStreamsAlone, useGlobalProcess, dropUnusedSignalTable],
     legalComments: 'linked',
     banner: { js: `(function (require, __dirname) { require = (${withLazyBuiltins})(require);` },
     footer: { js: '})' },

@@ -5,7 +5,6 @@ import { UserError } from '../core/errors.ts';
 import { upwards, userConfigDir } from '../system/paths.ts';
 import { isCode, readConfig } from './read.ts';
 import type { Config } from './schema.ts';
-import { checkConfig } from './schema.ts';
 
 export interface ConfigFile {
   file: string;
@@ -33,6 +32,8 @@ const NEAR_MISSES = [
 function load(file: string): ConfigFile | undefined {
   const content = readConfig(file);
   if (content === undefined) return undefined;
+  // Loaded here, since building the schema takes milliseconds and many runs have no config.
+  const { checkConfig }: typeof import('./schema.ts') = require('./schema.ts');
   return { file, config: checkConfig(content, file.endsWith('package.json') ? `${file}: budget` : `${file}:`) };
 }
 

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type Database from 'libsql';
 import { type Amounts, accumulate, SUMS } from '../core/limits.ts';
 import { makeFolder } from '../system/folders.ts';
+import { usesGlibc } from '../system/libc.ts';
 import { sumOf } from './holds.ts';
 import { KEEP_FOR_MS, LEASE_MS, type PoolStore, type StoredHold, TICKET_MS } from './store.ts';
 
@@ -29,11 +30,24 @@ async function whenFree<Result>(attempt: () => Result): Promise<Result> {
   }
 }
 
+/** libsql picks its binary from a diagnostic report of this process, which takes 7 ms to make. It gets only what it reads. */
+function loadLibsql(): typeof Database {
+  if (!usesGlibc()) return require('libsql');
+  const { report } = process;
+  const { getReport } = report;
+  report.getReport = () => ({ header: { glibcVersionRuntime: 'any' } });
+  try {
+    return require('libsql');
+  } finally {
+    report.getReport = getReport;
+  }
+}
+
 export async function openSqlite(file: string): Promise<PoolStore> {
   makeFolder(dirname(file));
   // Only if it is new: closing a descriptor drops every lock that this process has on the file.
   if (!existsSync(file)) closeSync(openSync(file, 'a', 0o600));
-  const db = new (require('libsql') as typeof Database)(file, { timeout: 0 });
+  const db = new (loadLibsql())(file, { timeout: 0 });
   const { ino } = statSync(file);
 
   const transaction = <Result>(work: () => Result): Promise<Result> =>

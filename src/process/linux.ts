@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { loadLibc } from './libc.ts';
+import { loadLibc } from '../system/libc.ts';
 
 const PR_SET_CHILD_SUBREAPER = 36;
 const RLIMIT_LOCKS = 10;

@@ -2,8 +2,8 @@
 
 import { readdirSync, readFile } from 'node:fs';
 import type { Socket } from 'node:net';
+import { readProcFile } from '../system/proc-files.ts';
 import { unixPeerOf } from './linux.ts';
-import { readProcFile } from './proc-files.ts';
 import { descendantsOf, linkOf } from './table.ts';
 
 export interface TcpSocket {

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import type { Env } from '../core/env.ts';
-import { readProcFile } from './proc-files.ts';
+import { readProcFile } from '../system/proc-files.ts';
 
 export interface Proc {
   pid: number;

@@ -1,3 +1,5 @@
+// What the build does to make the bundles start sooner.
+
 import { readFileSync } from 'node:fs';
 
 /**
@@ -15,6 +17,16 @@ export function withLazyBuiltins(load) {
     );
   return Object.assign((name) => (rarelyUsed.includes(name) ? lazily(name) : load(name)), load);
 }
+
+/** execa loads a table of signals by number that it never reads, and that takes a millisecond to fill. */
+export const dropUnusedSignalTable = {
+  name: 'drop-unused-signal-table',
+  setup(bundler) {
+    bundler.onLoad({ filter: /node_modules.human-signals.*main\.js$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace(/= ?(getSignalsByNumber\(\))/, '= /* @__PURE__ */ $1'),
+    }));
+  },
+};
 
 /** For each `import process from 'node:process'`, esbuild would copy that object's eighty members at start-up. */
 export const useGlobalProcess = {

@@ -1,11 +1,18 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type * as Koffi from 'koffi';
+import { orElse } from '../core/errors.ts';
+import { readProcFile } from './proc-files.ts';
+
+let isGlibc: boolean | undefined;
+
+export const usesGlibc = (): boolean =>
+  (isGlibc ??= orElse(() => readProcFile('self/maps').includes('/libc.so.6'), false));
 
 /** koffi's own loader takes 5 ms to find its binary, so the usual place of the one for glibc is tried first. */
 function usualBinary(): typeof Koffi | undefined {
   try {
-    if (!readFileSync('/proc/self/maps', 'latin1').includes('/libc.so.6')) return undefined;
+    if (!usesGlibc()) return undefined;
     const name = `@koromix/koffi-linux-${process.arch}/linux_${process.arch}/koffi.node`;
     const nearest = require.resolve.paths('koffi')?.find((dir) => existsSync(join(dir, 'koffi')));
     return nearest && require(join(nearest, name));
