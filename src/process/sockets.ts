@@ -2,6 +2,7 @@
 
 import { readdirSync, readFile } from 'node:fs';
 import type { Socket } from 'node:net';
+import { orElse } from '../core/errors.ts';
 import { readProcFile } from '../system/proc-files.ts';
 import { unixPeerOf } from './linux.ts';
 import { descendantsOf, linkOf } from './table.ts';
@@ -31,10 +32,8 @@ function addressFrom(hex: string): string {
 const readProc = (file: string): Promise<string> =>
   new Promise((resolve) => readFile(`/proc/net/${file}`, 'latin1', (_error, text) => resolve(text ?? '')));
 
-/** It takes milliseconds, since the kernel walks a table whose size goes with the machine's memory. */
-async function listTcpSockets(): Promise<TcpSocket[]> {
-  const rows = (await Promise.all([readProc('tcp'), readProc('tcp6')])).join('').matchAll(ROW);
-  return [...rows]
+function socketsIn(table: string): TcpSocket[] {
+  return [...table.matchAll(ROW)]
     .filter(([, , , , , inode]) => inode !== '0')
     .map(([, localPort = '', remote = '', remotePort = '', state, inode = '']) => ({
       inode,
@@ -43,6 +42,22 @@ async function listTcpSockets(): Promise<TcpSocket[]> {
       remotePort: Number.parseInt(remotePort, 16),
       remoteAddress: addressFrom(remote),
     }));
+}
+
+/** It takes milliseconds, since the kernel walks a table whose size goes with the machine's memory. */
+const listTcpSockets = async (): Promise<TcpSocket[]> =>
+  socketsIn((await Promise.all([readProc('tcp'), readProc('tcp6')])).join(''));
+
+/** A socket that listens on a port. The kernel lists those first, so one is found without the long walk. */
+function listenerOn(port: number): TcpSocket | undefined {
+  const hexPort = port.toString(16).toUpperCase().padStart(4, '0');
+  const foundOrPassed = new RegExp(`:${hexPort} \\w+:\\w+ ${LISTENING}(?: +\\S+){6} |:\\w{4} (?!${LISTENING})\\w\\w `);
+  for (const table of ['net/tcp', 'net/tcp6']) {
+    const sockets = socketsIn(orElse(() => readProcFile(table, foundOrPassed), ''));
+    const listener = sockets.find(({ isListening, localPort }) => isListening && localPort === port);
+    if (listener) return listener;
+  }
+  return undefined;
 }
 
 /** How many connections the machine has begun. It is far quicker to read than the list. NaN if it is not known. */
@@ -55,9 +70,9 @@ export function countConnectionsBegun(): number {
 }
 
 /** The process that has each socket open, among those below this one. */
-function socketOwners(): Map<string, number> {
+function socketOwners(wanted = (_pid: number): boolean => true): Map<string, number> {
   const owners = new Map<string, number>();
-  for (const pid of descendantsOf(process.pid)) {
+  for (const pid of descendantsOf(process.pid).filter(wanted)) {
     let descriptors: string[] = [];
     try {
       descriptors = readdirSync(`/proc/${pid}/fd`);
@@ -74,17 +89,19 @@ function socketOwners(): Map<string, number> {
 
 /** By inode, what the run's sockets were found to be. A Unix socket is there with no value. */
 let identified = new Map<string, TcpSocket | undefined>();
-let identifiedAt = -Infinity;
 
-/** The TCP sockets of the processes below this one. The machine's list is read only if they have a new socket. */
-export async function listOwnedSockets(): Promise<OwnedSocket[]> {
-  const owners = [...socketOwners()];
+/**
+ * The TCP sockets of the processes below this one, or of those among them that are `wanted`. The machine's list is read
+ * only if they have a new socket.
+ */
+export async function listOwnedSockets(wanted?: (pid: number) => boolean): Promise<OwnedSocket[]> {
+  const owners = [...socketOwners(wanted)];
   let known = identified;
   if (owners.some(([inode]) => !known.has(inode))) {
     const [tcp, unix] = await Promise.all([listTcpSockets(), readProc('unix')]);
     known = new Map(tcp.map((socket) => [socket.inode, socket]));
     for (const [, inode = ''] of unix.matchAll(/^\w+:(?: +\w+){5} +(\d+)/gm)) known.set(inode, undefined);
-    [identified, identifiedAt] = [known, performance.now()];
+    identified = known;
   }
   return owners.flatMap(([inode, pid]) => {
     const socket = known.get(inode);
@@ -92,21 +109,13 @@ export async function listOwnedSockets(): Promise<OwnedSocket[]> {
   });
 }
 
-/** A list of the machine's sockets that is this new still shows who listens. */
-const JUST_READ_MS = 50;
-
 /** Whether any process listens on a port. True where the system does not tell. */
-export async function isListenedOn(port: number): Promise<boolean> {
-  const listens = (each: TcpSocket | undefined): boolean => each?.isListening === true && each.localPort === port;
-  if (performance.now() - identifiedAt < JUST_READ_MS && [...identified.values()].some(listens)) return true;
-  return process.platform !== 'linux' || (await listTcpSockets()).some(listens);
-}
+export const isListenedOn = (port: number): boolean => process.platform !== 'linux' || listenerOn(port) !== undefined;
 
-/** Whether a port is listened on, and by no process below this one. */
-export async function isListenedOnOutside(port: number): Promise<boolean> {
-  const listeners = (await listTcpSockets()).filter((each) => each.isListening && each.localPort === port);
-  const owners = socketOwners();
-  return listeners.length > 0 && !listeners.some(({ inode }) => owners.has(inode));
+/** Whether a port is listened on by a process that is not below this one. */
+export function isListenedOnOutside(port: number): boolean {
+  const listener = listenerOn(port);
+  return listener !== undefined && !socketOwners().has(listener.inode);
 }
 
 /** The process at the other end of a connection to one of our loopback or Unix sockets. */

@@ -52,6 +52,15 @@ function isLikely({ name }: Host, env: Env): boolean {
   return !name.includes('*') && (!region || !vendorAt(name) || Object.values(env).includes(region));
 }
 
+function describeProgram(pid: number): { env: Env; program: string; hook: ReturnType<typeof hookLoadedBy> } {
+  const [env, program] = [environmentOf(pid), basename(linkOf(pid, 'exe'))];
+  return { env, program, hook: hookLoadedBy(program, env, describe({ pid }, 'cmdline').split('\0')) };
+}
+
+/** Node's hook sees every call, so a connection that it has let be is to another host with the same address. */
+const mayGoRoundMeter = (pid: number): boolean =>
+  !/\/(?:node|nodejs|bun)$/.test(linkOf(pid, 'exe')) || describeProgram(pid).hook !== 'node';
+
 export class DirectConnectionWatch {
   readonly #runOf: (id: string | undefined) => InspectedRun | undefined;
   readonly #localServers: LocalServers;
@@ -89,7 +98,7 @@ export class DirectConnectionWatch {
     if (begun === this.#connectionsBegun) return;
     this.#connectionsBegun = begun;
     const isOurs = ({ localPort, remotePort }: TcpSocket): boolean => [localPort, remotePort].includes(this.#meterPort);
-    const sockets = (await listOwnedSockets()).filter((each) => !each.isListening && !isOurs(each));
+    const sockets = (await listOwnedSockets(mayGoRoundMeter)).filter((each) => !each.isListening && !isOurs(each));
     const fresh = sockets.filter(({ inode }) => !this.#seen.has(inode));
     this.#seen = new Set(sockets.map(({ inode }) => inode));
     const byTarget = new Map(fresh.map((each) => [`${each.pid} ${each.remoteAddress} ${each.remotePort}`, each]));
@@ -102,10 +111,8 @@ export class DirectConnectionWatch {
   }
 
   async #inspect({ inode, remoteAddress, remotePort, pid }: OwnedSocket): Promise<void> {
-    const [env, cwd, program] = [environmentOf(pid), linkOf(pid, 'cwd') || process.cwd(), basename(linkOf(pid, 'exe'))];
+    const [{ env, program, hook }, cwd] = [describeProgram(pid), linkOf(pid, 'cwd') || process.cwd()];
     const run = this.#runOf(env.BUDGET_RUN);
-    const hook = hookLoadedBy(program, env, describe({ pid }, 'cmdline').split('\0'));
-    // Node's hook sees every call, so a connection that it has let be is to another host with the same address.
     if (!run || hook === 'node') return;
     const keySources = [env, ...dotEnvFiles(cwd).map(({ variables }) => variables)];
     const own = hook ? [] : [...gatewaysNamedBy(env, env), ...configuredGateways({ env, cwd })];

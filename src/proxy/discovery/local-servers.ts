@@ -48,7 +48,7 @@ export class LocalServers {
     const pid = (atPort.find(({ isListening }) => isListening) ?? atPort[0])?.pid;
     const wasOutside = known && !known.server;
     // A closed port is not remembered, since a mock may be about to open it.
-    if (!pid && !wasOutside && !(await isListenedOn(port))) return undefined;
+    if (!pid && !wasOutside && !isListenedOn(port)) return undefined;
     // Another call may have looked meanwhile, and there must be one record of each server.
     const latest = this.#byPort.get(port)?.server;
     const server = !pid
@@ -68,14 +68,15 @@ export class LocalServers {
     const known = this.#byPort.get(address.port);
     if (!known || known.server) return this.at(address);
     if (performance.now() - known.checkedAt >= REMEMBER_MS)
-      setTimeout(() => this.at(address).catch(() => {}), LOOK_AFTER_MS).unref();
+      setTimeout(() => this.lookAhead(address), LOOK_AFTER_MS).unref();
     return undefined;
   }
 
-  /** Notes a server outside the run before its first call, which then need not wait for a look. */
-  async lookAhead({ name, port }: Host): Promise<void> {
-    if (process.platform !== 'linux' || !isThisMachine(name) || !(await isListenedOnOutside(port))) return;
-    if (!this.#byPort.has(port)) this.#byPort.set(port, { checkedAt: performance.now(), server: undefined });
+  /** Notes whether a server outside the run is at an address, so that the next call to it need not wait for a look. */
+  lookAhead({ name, port }: Host): void {
+    if (process.platform !== 'linux' || !isThisMachine(name) || this.#byPort.get(port)?.server) return;
+    if (isListenedOnOutside(port)) this.#byPort.set(port, { checkedAt: performance.now(), server: undefined });
+    else this.#byPort.delete(port);
   }
 
   /** Hears of a model call. If a local server makes it while answering one, the two are the same call. */
