@@ -3,6 +3,7 @@
 import { watchBunFetch } from './bun-fetch.ts';
 import { hideProxyFromAxios } from './hide-proxy.ts';
 import { routeKnownHosts } from './known-hosts.ts';
+import { restoreCaVariable } from './late-trust.ts';
 import { isInsideRun } from './meter-link.ts';
 import { watchOtherHosts } from './other-hosts.ts';
 import { quietly } from './quietly.ts';
@@ -10,6 +11,7 @@ import { hookWorkers } from './workers.ts';
 
 if (isInsideRun) {
   for (const hook of [
+    restoreCaVariable,
     routeKnownHosts,
     watchOtherHosts,
     hookWorkers,
