@@ -3,9 +3,10 @@ import { existsSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { COUNT_MS, REPLY_MS, startAnthropic } from './anthropic.js';
-import { dir, path, start, timed } from './rig.js';
+import { dir, median, path, start, timed } from './rig.js';
 import { row, skipped } from './table.js';
 
+const ROUNDS = 3;
 const CALLS = 5;
 const PROMPT_BYTES = 40_000;
 const SUBAGENTS = 6;
@@ -46,12 +47,16 @@ async function wallTime({ commands, script, replies, variables }, prefix) {
   return { seconds: ms / 1000, counts: served.counts };
 }
 
-/** Runs an agent without budget and then with it. Returns the arguments of its row. */
+/** Runs an agent without budget and with it, in turns. Returns the arguments of its row, from the median of each. */
 async function compare(name, agent, flags, most) {
-  const without = await wallTime(agent, []);
-  const { seconds, counts } = await wallTime(agent, ['budget', 'run', ...flags, '--']);
-  const note = `${agent.replies} calls, ${counts} counts`;
-  return [name, seconds, 's', { against: ['without', without.seconds], target: ['at most', most], note }];
+  const [without, within] = [[], []];
+  for (let round = 0; round < ROUNDS; round++) {
+    without.push(await wallTime(agent, []));
+    within.push(await wallTime(agent, ['budget', 'run', ...flags, '--']));
+  }
+  const [before, seconds] = [without, within].map((runs) => median(runs.map((run) => run.seconds)));
+  const note = `${agent.replies} calls, ${median(within.map(({ counts }) => counts))} counts`;
+  return [name, seconds, 's', { against: ['without', before], target: ['at most', most], note }];
 }
 
 export async function callers(random) {

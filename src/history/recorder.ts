@@ -12,6 +12,7 @@ import {
   type RunHead,
   type Status,
 } from '../core/report.ts';
+import type { Used } from '../core/tally.ts';
 import { stateDir } from '../system/paths.ts';
 import { JOURNAL_VERSION, Journal, type JournalEvent } from './journal.ts';
 
@@ -63,9 +64,14 @@ export class Recorder {
     this.#write({ type: 'launch', ...launch });
   }
 
-  status(questions: string[]): Status {
+  used(): Used {
     const account = this.#account;
     const idle = 'idle' in account.caps && { idle: Math.round(account.used('idle')) };
+    return this.#report?.used ?? { ...account.tally.total.used(), time: Math.round(account.used('time')), ...idle };
+  }
+
+  status(questions: string[]): Status {
+    const account = this.#account;
     const [caps, left, quota, timeMs] = [
       account.capsInForce(),
       account.left(),
@@ -83,7 +89,7 @@ export class Recorder {
       message: ending?.message ?? null,
       exitCode: this.#report?.exitCode ?? null,
       limits: toPublicCaps(caps),
-      used: this.#report?.used ?? { ...account.tally.total.used(), time: Math.round(timeMs), ...idle },
+      used: this.used(),
       left: inDollars(left),
       perMinute: inDollars(perMinute),
       nextCap: ending ? null : nextCap({ caps, left, perMinute, quota, timeMs, nowMs: Date.now(), outer }),

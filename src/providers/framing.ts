@@ -3,8 +3,10 @@ import { type Json, JsonScanner, parseBytes } from './json/bytes.ts';
 
 /** Cuts a reply into frames that, joined, are the reply again. All text is byte strings. */
 export interface Framing {
-  /** The frames that `chunk` completes. Those before the first match of `eventFilter` may come joined as one. */
-  split(chunk: string, eventFilter?: RegExp): string[];
+  /** The frames that `chunk` completes. */
+  split(chunk: string): string[];
+  /** Takes, in one piece, the frames before the first match of `eventFilter`. What it leaves of `chunk` is still to be split. */
+  skipUnwanted?(chunk: string, eventFilter: RegExp): { skipped: string; left: string };
   /** Bytes that belong to no complete frame yet. */
   rest: string;
   /** The event in a frame, unless `eventFilter` shows that there is no need to look. */
@@ -27,17 +29,16 @@ function serverSentEvents(): Framing {
   const blankLine = /\n\r?\n|\r\r/g;
   return {
     rest: '',
-    split(chunk, eventFilter) {
-      // A rest that is longer than the chunk is not searched again, so a huge event is scanned only a few times.
-      if (eventFilter && this.rest.length < chunk.length) {
-        const all = this.rest + chunk;
-        const end = endOfUnwantedEvents(all, eventFilter);
-        if (end > 0) {
-          this.rest = tail = '';
-          return [all.slice(0, end), ...this.split(all.slice(end))];
-        }
-      }
-      // Only the last two bytes of the rest can be part of a blank line.
+    skipUnwanted(chunk, eventFilter) {
+      const text = this.rest + chunk;
+      // A huge event would be searched again for each of its chunks.
+      const end = this.rest.length < chunk.length ? endOfUnwantedEvents(text, eventFilter) : 0;
+      if (end === 0) return { skipped: '', left: chunk };
+      this.rest = tail = '';
+      return { skipped: text.slice(0, end), left: text.slice(end) };
+    },
+    split(chunk) {
+      // Only the last two bytes of the rest can be part of a blank line, so a huge event is scanned once.
       const text = tail + chunk;
       const frames: string[] = [];
       let from = tail.length;

@@ -77,7 +77,8 @@ export class Session implements SessionHandle, ServedRun, RunApi, ControlledRun 
   readonly #recorder: Recorder;
   readonly #deadlines: Deadlines;
   readonly #waiting: RunWaiting;
-  readonly #launches: Launches;
+  /** Only a loop has them. */
+  readonly #launches: Launches | undefined;
   readonly #lastChances: LastChances;
   readonly #advice: ClosingAdvice;
   readonly #trace: RunTrace | undefined;
@@ -128,12 +129,12 @@ export class Session implements SessionHandle, ServedRun, RunApi, ControlledRun 
     const account = new Account({ id: head.id, caps, now, parent: parent?.account, pool, atLimit });
     this.account = account;
     this.#waiting = new RunWaiting(account, config, services, listener, parent ? parent.#waiting : undefined);
-    this.#launches = new Launches(account);
+    this.#launches = config.loop && new Launches(account);
     account.onEvent((event) => {
       if (event.type === 'notice') listener(event);
       if (event.type === 'notice' && event.code === 'near_limit')
         listener({ type: 'alert', alert: { event: 'warning', message: event.message } });
-      if (event.type === 'charge' && !parent) services.onUsed?.(this.status().used);
+      if (event.type === 'charge' && !parent) services.onUsed?.(this.#recorder.used());
     });
     this.#lastChances = new LastChances(account, () =>
       this.#recorder.receipts.length > 0 ? options.finishTime : undefined,
@@ -178,11 +179,11 @@ export class Session implements SessionHandle, ServedRun, RunApi, ControlledRun 
 
   async admitLaunch(endQuietlyAtCap: boolean): Promise<boolean> {
     restoreKeptFiles();
-    return (await this.endIteration()) && this.#launches.admit(endQuietlyAtCap);
+    return (await this.endIteration()) && this.#loopLaunches().admit(endQuietlyAtCap);
   }
 
   async endLaunch(exitCode: number | null, timeMs: number): Promise<EndedLaunch> {
-    const { failure, ...record } = this.#launches.end(exitCode, timeMs);
+    const { failure, ...record } = this.#loopLaunches().end(exitCode, timeMs);
     this.#recorder.addLaunch(record);
     await this.#waiting.afterLaunch();
     return { ...record, failure: failure && { ...failure, message: this.#redact(failure.message) } };
@@ -289,7 +290,7 @@ export class Session implements SessionHandle, ServedRun, RunApi, ControlledRun 
     const report = this.#recorder.close(ending, {
       timeMs,
       agentExitCode,
-      launches: this.#launches.records(),
+      launches: this.#launches?.records() ?? [],
       children: [...this.#childReports.values()].filter((child) => child !== undefined),
       otherHosts: routes.otherHosts.list(true),
     });
@@ -301,6 +302,11 @@ export class Session implements SessionHandle, ServedRun, RunApi, ControlledRun 
       this.#parent.#children.delete(this);
     }
     return report;
+  }
+
+  #loopLaunches(): Launches {
+    if (!this.#launches) throw new Error('this run is not a loop');
+    return this.#launches;
   }
 
   #serveControlCommands(): () => void {

@@ -44,7 +44,11 @@ test.each(['\n', '\r\n'])(
       const stream = events.map((event) => `data: ${JSON.stringify(event)}${eol}${eol}`).join('');
       const [framing, filter] = [jsonOrAwsEvents('d'), /usage/];
       const cuts = [0, ...offsets.sort((a, b) => a - b), Infinity];
-      const frames = cuts.slice(1).flatMap((cut, i) => framing.split(stream.slice(cuts[i], cut), filter));
+      const frames = cuts.slice(1).flatMap((cut, i) => {
+        const { skipped, left } = framing.skipUnwanted(stream.slice(cuts[i], cut), filter);
+        expect(skipped).not.toMatch(filter);
+        return [skipped, ...framing.split(left)];
+      });
       expect(frames.join('')).toBe(stream);
       const read = frames.flatMap((frame) => framing.parse(frame, filter) ?? []);
       expect(read).toEqual(events.filter(({ word }) => word === 'usage'));

@@ -43,6 +43,8 @@ export function same(a: Json, b: Json, markerKey?: string): boolean {
     for (let i = 0; i < a.length; i++) if (!same(a[i], b[i], markerKey)) return false;
     return true;
   }
+  // Most messages that differ do so here, which saves a look at their other keys.
+  if (typeof a.content === 'string' && a.content !== b.content) return false;
   for (const key in a) if (key !== markerKey && !same(a[key], b[key], markerKey)) return false;
   for (const key in b) if (key !== markerKey && a[key] === undefined) return false;
   return true;

@@ -114,7 +114,10 @@ export class Relay {
     this.#seenOutput ??= new SeenOutput(newFraming(), this.#reader);
     const text = chunk.slice(start);
     this.#seenOutput.add(text);
-    await this.#pass(this.#framing, this.#framing.split(text, this.#eventFilter()));
+    const filter = this.#eventFilter();
+    const { skipped = '', left = text } = (filter && this.#framing.skipUnwanted?.(text, filter)) ?? {};
+    this.#unsent += skipped;
+    await this.#pass(this.#framing, this.#framing.split(left));
   }
 
   /** Matches the events that have to be read. Undefined while all of them do. */
