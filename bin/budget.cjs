@@ -10,7 +10,7 @@
 // saves the variables with names such as A-B, which some shells drop.
 
 // Loads a bundle through V8's code cache, which takes a third off the start-up time.
-const { readFileSync, renameSync, writeFileSync, mkdirSync } = require('node:fs');
+const { accessSync, constants, readFileSync, renameSync, writeFileSync, mkdirSync } = require('node:fs');
 const { join } = require('node:path');
 const { Script } = require('node:vm');
 
@@ -45,10 +45,15 @@ const cachedData = attempt(() => readFileSync(cacheFile));
 const script = new Script(source, { filename: file, cachedData });
 
 // Saved after the command, so that it holds the functions which that compiled. A read-only install does without.
-if (!process.send && !process.argv.includes('--help') && (!cachedData || script.cachedDataRejected)) {
+const needsCache = !process.send && !process.argv.includes('--help') && (!cachedData || script.cachedDataRejected);
+if (needsCache && attempt(() => accessSync(dist, constants.W_OK) ?? true)) {
+  // In a long run V8 would drop the code that ran only at the start. A cache is valid only under the usual flags.
+  const { setFlagsFromString } = require('node:v8');
+  setFlagsFromString('--no-flush-bytecode');
   process.once('exit', (code) =>
     attempt(() => {
       if (code === 125) return;
+      setFlagsFromString('--flush-bytecode');
       mkdirSync(join(dist, 'cache'), { recursive: true });
       writeFileSync(`${cacheFile}.${process.pid}`, script.createCachedData());
       renameSync(`${cacheFile}.${process.pid}`, cacheFile);
