@@ -13,6 +13,7 @@ import { closeDeadTerminalsAtExit } from '../process/descriptors.ts';
 import { LoopbackServer } from '../proxy/server.ts';
 import { Upstream } from '../proxy/upstream.ts';
 import { keptFolder, removeKeptFolder } from '../system/kept-files.ts';
+import { keepFreedMemory } from '../system/libc.ts';
 import { startExport } from '../telemetry/start.ts';
 import { type LaunchListener, runLoop } from './loop/loop.ts';
 import { joinParentRun } from './nested-link.ts';
@@ -62,6 +63,7 @@ async function openSession(
     server
       .warmUp(hosts)
       .then(warmUpMeter)
+      .then(keepFreedMemory)
       .catch(() => {});
   const session = await Session.open(config, { ...services, server, questions: new Questions() }, listener);
   if (routing) setTimeout(warmUp, WARM_UP_AFTER_MS, routing.hosts).unref();

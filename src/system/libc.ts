@@ -21,6 +21,17 @@ function usualBinary(): typeof Koffi | undefined {
   }
 }
 
+const [M_TRIM_THRESHOLD, M_MMAP_THRESHOLD] = [-1, -3];
+const MEBIBYTE = 1024 * 1024;
+
+/** Has glibc keep freed memory for the next request's body. Getting it from the kernel again takes 0.5 ms a megabyte. */
+export function keepFreedMemory(): void {
+  if (!usesGlibc()) return;
+  const mallopt = loadLibc().func('int mallopt(int, int)');
+  mallopt(M_MMAP_THRESHOLD, 32 * MEBIBYTE);
+  mallopt(M_TRIM_THRESHOLD, 128 * MEBIBYTE);
+}
+
 /** The C library that this process is linked to. It throws where koffi has no binary. */
 export function loadLibc(): ReturnType<typeof Koffi.load> {
   const koffi: typeof Koffi = usualBinary() ?? require('koffi');
