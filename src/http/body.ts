@@ -64,6 +64,7 @@ export function readAll(stream: Readable): Promise<Buffer> {
 /** Reads a body whose length is known. Each chunk is copied as it comes, so the last one leaves little to do. */
 export function readExactly(stream: Readable, length: number): Promise<Buffer> {
   if (length > LARGEST_BODY_BYTES) return Promise.reject(new TooLarge());
+  if (length === 0) return readAll(stream);
   return new Promise((resolve, reject) => {
     const body = Buffer.allocUnsafe(length);
     let filled = 0;
@@ -71,14 +72,13 @@ export function readExactly(stream: Readable, length: number): Promise<Buffer> {
       filled += chunk.copy(body, filled);
       if (filled === length) resolve(body);
     });
-    stream.on('end', () => resolve(body.subarray(0, filled)));
+    stream.on('end', () => filled === length || reject(new Error('its body is shorter than it says')));
     stream.on('error', reject);
   });
 }
 
-/** Whether a reply has arrived whole and has been read, which is known before the stream says that it has ended. */
-export const isReadToEnd = (body: Readable): boolean =>
-  (body as IncomingMessage).complete === true && body.readableLength === 0;
+/** Whether all of a reply has arrived, which is known before its stream says that it has ended. */
+export const hasArrivedWhole = (body: Readable): boolean => (body as IncomingMessage).complete === true;
 
 type NextChunk = () => Promise<Buffer | 'ended' | 'broken'>;
 
@@ -106,6 +106,7 @@ export function chunksOf(body: Readable, encoding?: string): NextChunk {
 
 function chunksAsSent(stream: Readable): NextChunk {
   let wake = (): void => {};
+  if (hasArrivedWhole(stream)) return async () => stream.read() ?? 'ended';
   for (const event of ['readable', 'end', 'close', 'error']) stream.on(event, () => wake());
   return async () => {
     for (;;) {

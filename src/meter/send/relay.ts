@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import { chunksOf, isReadToEnd, LARGEST_BODY_BYTES } from '../../http/body.ts';
+import { chunksOf, hasArrivedWhole, LARGEST_BODY_BYTES } from '../../http/body.ts';
 import type { Client, Inbound } from '../../http/transport.ts';
 import { endToEnd } from '../../http/transport.ts';
 import { checkFigures } from '../../providers/figures.ts';
@@ -48,7 +48,8 @@ export class Relay {
     const { reply } = this;
     this.#head = { status, headers: endToEnd(headers, 'content-encoding', 'content-length') };
     // A reply that is all here goes out in one write. Any other gets its head at once.
-    const flush = setImmediate(() => this.#writeHead() && this.#client.flushHeaders());
+    const sendHead = (): unknown => this.#writeHead() && this.#client.flushHeaders();
+    const flush = hasArrivedWhole(body) ? undefined : setImmediate(sendHead);
     this.isBroken = true;
     try {
       this.isBroken = !(await this.#relayChunks(body, headers['content-encoding']));
@@ -87,7 +88,7 @@ export class Relay {
       await this.#take(chunk.toString('latin1'));
       if (this.#guard.hasPassedCap(this.reply) || (this.#framing?.rest.length ?? 0) > LARGEST_BODY_BYTES) return false;
       // The last chunk goes out with the end, in one write.
-      if (!encoding && isReadToEnd(body)) return true;
+      if (!encoding && hasArrivedWhole(body) && body.readableLength === 0) return true;
       const text = this.#unsent;
       this.#unsent = '';
       if (!text || this.#client.destroyed) continue;
