@@ -72,9 +72,11 @@ export class QuotaUse {
     return login;
   }
 
-  /** Begins to follow a login's windows, from where they stand now. They replace any that were recalled. */
+  /** Begins to follow a login's windows, from where they stand now. They replace those that were recalled for it. */
   see(login: Login): void {
-    for (const [window, seen] of this.#seen) if (seen.login.isRecalled) this.#seen.delete(window);
+    const isRecalledForIt = ({ isRecalled, host, subscription }: Login): boolean =>
+      isRecalled && host === login.host && subscription === login.subscription;
+    for (const [window, seen] of this.#seen) if (isRecalledForIt(seen.login)) this.#seen.delete(window);
     for (const window of login.windows.values())
       if (!this.#seen.has(window)) this.#seen.set(window, { login, percent: window.percent, added: window.added });
   }
