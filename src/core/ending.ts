@@ -27,8 +27,10 @@ export interface Ending {
   message: string;
 }
 
+export const poolNameIn = (scope: string): string | undefined => /^pool:(.*)/s.exec(scope)?.[1];
+
 export const ownerOf = (scope: string): string =>
-  scope === 'run' ? 'the' : scope === 'parent' ? "the parent run's" : `the ${scope.slice(5)} pool's`;
+  scope === 'run' ? 'the' : scope === 'parent' ? "the parent run's" : `the ${poolNameIn(scope)} pool's`;
 
 function describeQuota({ limit, scope, cap, used, asked, window, resetsAt }: Stop): string {
   const need = asked > 0 && used < Math.abs(cap) ? `, and the next call could take ${asked}%` : '';

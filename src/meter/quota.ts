@@ -4,8 +4,10 @@ import type { Account } from '../core/account/account.ts';
 import type { Refusal } from '../core/account/admission.ts';
 import { waitsFor } from '../core/account/at-limit.ts';
 import { failed } from '../core/ending.ts';
+import { SUMS } from '../core/limits.ts';
 import { ANSWERS_TO_SHOW_QUOTA, type Login, type QuotaReading } from '../core/quota/login.ts';
 import { hasQuota, type QuotaStop, usageLimitStop } from '../core/quota/use.ts';
+import { DEFAULT_BUDGET } from '../core/roles.ts';
 import { timeWithZone } from '../core/units.ts';
 import { isSuccess } from '../http/pass-through.ts';
 import type { Client, Inbound } from '../http/transport.ts';
@@ -22,9 +24,6 @@ export interface QuotaTurn {
   isKeptFromClient(): boolean;
   end(): void;
 }
-
-/** For each run with a quota, how many answers of each login have had no window that the quota applies to. */
-const answersWithoutQuota = new WeakMap<Account, Map<Login, number>>();
 
 /** Claude takes a subscription's token or an API key, and a gateway may pass on both Claude's calls and ChatGPT's. */
 const loginKind = ({ format, outbound }: ModelCall): string =>
@@ -50,9 +49,9 @@ function refusalFor({ levels }: Account, login: Login, calls: number): Refusal |
 /** Ends a run whose replies keep showing no window that its quota applies to, since it has no default cap either. */
 function requireQuota(account: Account, level: Account, login: Login): void {
   if (level.quota.hasCappedWindow(login)) return;
-  const counts = answersWithoutQuota.get(level) ?? new Map<Login, number>();
-  answersWithoutQuota.set(level, counts.set(login, (counts.get(login) ?? 0) + 1));
-  const hasOtherCap = level.isCapped('steps', 'tokens', 'inputTokens', 'cost');
+  const counts = level.quota.answersWithoutQuota;
+  counts.set(login, (counts.get(login) ?? 0) + 1);
+  const hasOtherCap = level.isCapped(...SUMS.filter((name) => DEFAULT_BUDGET.boundedBy.includes(name)));
   // Once another login has shown such a window, this one is a problem only if nothing else caps its calls.
   const answers = level.quota.hasCappedWindow()
     ? Number(!hasOtherCap && counts.get(login))

@@ -1,7 +1,7 @@
 // What a run has used of each cap, as rows that the summary, the status and the pages all show.
 
 import type { ChalkInstance } from 'chalk';
-import type { Stop } from '../core/gate.ts';
+import { poolNameIn } from '../core/ending.ts';
 import { capOf, formatLimit, fromPublic, fromPublicCaps, LIMIT_NAMES, LIMITS, type LimitName } from '../core/limits.ts';
 import { limitFor, type WindowUse } from '../core/quota/use.ts';
 import type { Report } from '../core/report.ts';
@@ -25,11 +25,9 @@ export interface UsageRow {
 /** Dollars are not what a subscription's user pays. */
 export const AT_API_PRICES = 'at API prices';
 
-const poolNameIn = ({ scope }: Stop): string | undefined => /^pool:(.*)/s.exec(scope)?.[1];
-
 /** A run that a pool has stopped may have used little of its own caps. */
 function poolRows({ stop }: Spent): UsageRow[] {
-  const pool = stop && poolNameIn(stop);
+  const pool = stop && poolNameIn(stop.scope);
   if (!stop || !pool) return [];
   const { limit, used, cap } = stop;
   const label = sanitize(`${LIMITS[limit].label} in pool ${pool}`);
@@ -57,7 +55,7 @@ function limitRow(limit: LimitName, { limits, used, quota = [], stop }: Spent): 
       share: cap === 0 ? 1 : fromPublic(limit, amount ?? 0) / cap,
     }),
     note: limit === 'cost' && quota.length > 0 ? AT_API_PRICES : undefined,
-    isStop: stop?.limit === limit && !poolNameIn(stop),
+    isStop: stop?.limit === limit && !poolNameIn(stop.scope),
   };
 }
 

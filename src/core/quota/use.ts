@@ -58,6 +58,8 @@ export class QuotaUse {
   readonly #logins: BoundedMap<string, Login>;
   readonly #seen = new Map<QuotaWindow, FirstSeen>();
   readonly #run: { readonly caps: Caps };
+  /** How many answers of each login have had no window that a cap of the run applies to. */
+  readonly answersWithoutQuota = new Map<Login, number>();
 
   constructor(run: { readonly caps: Caps }, outer?: QuotaUse) {
     this.#run = run;
