@@ -1,19 +1,16 @@
 import { tmpdir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { Questions } from '../control/questions.ts';
-import type { Host } from '../core/address.ts';
 import { exited, failed } from '../core/ending.ts';
 import { errorCode, explain, UserError } from '../core/errors.ts';
 import type { Caps } from '../core/limits.ts';
 import type { Notice } from '../core/notices.ts';
 import type { Report } from '../core/report.ts';
 import { reportWithoutRun } from '../history/run-head.ts';
-import { warmUpMeter } from '../meter/warm-up.ts';
 import { closeDeadTerminalsAtExit } from '../process/descriptors.ts';
 import { LoopbackServer } from '../proxy/server.ts';
 import { Upstream } from '../proxy/upstream.ts';
 import { keptFolder, removeKeptFolder } from '../system/kept-files.ts';
-import { keepFreedMemory } from '../system/libc.ts';
 import { startExport } from '../telemetry/start.ts';
 import { type LaunchListener, runLoop } from './loop/loop.ts';
 import { joinParentRun } from './nested-link.ts';
@@ -23,6 +20,7 @@ import type { RunServices } from './session.ts';
 import { Session } from './session.ts';
 import type { Result, SessionHandle, SessionListener, SessionMessage } from './session-handle.ts';
 import { Supervisor } from './supervisor.ts';
+import { warmUpSoon } from './warm-up.ts';
 
 /** What the caller of a run wants to hear of. */
 export interface RunHooks extends Pick<RunServices, 'onUsed' | 'dryRun'> {
@@ -32,9 +30,6 @@ export interface RunHooks extends Pick<RunServices, 'onUsed' | 'dryRun'> {
   /** Wraps the wait between the command's end and the report. */
   whileFinishing?(wait: Promise<Report>): Promise<Report>;
 }
-
-/** By then the command has been started, and is most likely still loading. One that ends at once is not kept waiting. */
-const WARM_UP_AFTER_MS = 30;
 
 function temporaryFolder(): string {
   // The folder holds sockets, whose paths must stay short through several levels of nesting,
@@ -58,15 +53,8 @@ async function openSession(
   if (process.env.BUDGET_URL) return joinParentRun(process.env.BUDGET_URL, config, listener);
   const upstream = new Upstream(process.env, config.routing !== undefined, config.routing?.networks);
   const server = await new LoopbackServer(upstream).listen();
-  const { routing } = config;
-  const warmUp = (hosts: Host[]): unknown =>
-    server
-      .warmUp(hosts)
-      .then(warmUpMeter)
-      .then(keepFreedMemory)
-      .catch(() => {});
   const session = await Session.open(config, { ...services, server, questions: new Questions() }, listener);
-  if (routing) setTimeout(warmUp, WARM_UP_AFTER_MS, routing.hosts).unref();
+  if (config.routing) warmUpSoon(server, config.routing.hosts);
   return session;
 }
 
