@@ -3,7 +3,6 @@ import type { Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
 import { builtin, patchBuiltin } from './builtins.ts';
 import { offersHttp2, watchHttp2 } from './http2.ts';
-import { trustBehindProxy } from './late-trust.ts';
 import { settings, socketFor } from './meter-link.ts';
 import { quietly } from './quietly.ts';
 
@@ -31,7 +30,6 @@ function routeSecureSockets(tls: typeof import('node:tls')): void {
   const { connect } = tls;
   tls.connect = (...args: unknown[]): TLSSocket => {
     quietly(() => reroute(args, true));
-    quietly(() => trustBehindProxy(args));
     quietly(() => args.some(offersHttp2) && watchHttp2());
     return Reflect.apply(connect, tls, args);
   };

@@ -3,7 +3,6 @@
 import { watchBunFetch } from './bun-fetch.ts';
 import { hideProxyFromAxios } from './hide-proxy.ts';
 import { routeKnownHosts } from './known-hosts.ts';
-import { restoreCaVariable } from './late-trust.ts';
 import { isInsideRun } from './meter-link.ts';
 import { watchOtherHosts } from './other-hosts.ts';
 import { quietly } from './quietly.ts';
@@ -11,7 +10,6 @@ import { hookWorkers } from './workers.ts';
 
 if (isInsideRun) {
   for (const hook of [
-    restoreCaVariable,
     routeKnownHosts,
     watchOtherHosts,
     hookWorkers,

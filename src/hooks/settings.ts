@@ -17,11 +17,6 @@ export interface HookSettings {
   mayHideProxy: boolean;
 }
 
-export const IS_NODE_20 = process.version.startsWith('v20.') && !process.versions.bun;
-
-/** Holds the value of `NODE_EXTRA_CA_CERTS` until Node has started. */
-export const LATE_CA_VARIABLE = 'BUDGET_EXTRA_CA_CERTS';
-
 /** The start of the name of every run's certificate authority. */
 export const AUTHORITY_NAME = 'budget run CA';
 

@@ -11,7 +11,6 @@ import { StdinReplay } from '../process/stdin.ts';
 import { askForRedraw, BottomLine } from '../process/terminal/bottom-line.ts';
 import { ProcessTree } from '../process/tree.ts';
 import { childEnv } from '../proxy/child-env.ts';
-import { withQuickNodeStart } from '../proxy/tls/node-20.ts';
 import { restoreKeptFiles } from '../system/kept-files.ts';
 import type { RunConfig } from './run-config.ts';
 import { mayWaitForReset, redactorFor } from './run-config.ts';
@@ -94,8 +93,7 @@ export class Supervisor {
     const { access } = this.session;
     this.#start ??= access.bridge
       ? sandboxLauncher(this.#tree, this.#config, this.session, this.dir)
-      : (launch) =>
-          this.#tree.launch({ ...launch, env: withQuickNodeStart(launch.command[0] ?? '', launch.env, this.dir) });
+      : (launch) => this.#tree.launch(launch);
     while (this.#tree.freezer.isFrozen) await this.sleep(PAUSE_POLL_MS);
     if (this.#isOver) return undefined;
     restoreKeptFiles();

@@ -42,7 +42,7 @@ export const authorityFile = (dir: string): string => join(dir, 'authority.pem')
 /** Writes what each variable trusted before, plus the run's authority, and returns the new values. */
 export function trustVariables(env: Env, certificate: string, dir: string): Env {
   const written = new Map<string | undefined, string>();
-  const write = (name: string, earlier: Buffer): string => {
+  const write = (name: string, earlier: Buffer = Buffer.alloc(0)): string => {
     const file = join(dir, `${name.toLowerCase()}.pem`);
     writeKeptFile(file, Buffer.concat([earlier, Buffer.from(`\n${certificate}`)]));
     return file;
@@ -53,7 +53,6 @@ export function trustVariables(env: Env, certificate: string, dir: string): Env 
     return [name, written.get(source)];
   });
   writeKeptFile(authorityFile(dir), certificate);
-  const usersExtra = readPem(env.NODE_EXTRA_CA_CERTS);
-  const extra = usersExtra ? write('NODE_EXTRA_CA_CERTS', usersExtra) : authorityFile(dir);
+  const extra = write('NODE_EXTRA_CA_CERTS', readPem(env.NODE_EXTRA_CA_CERTS));
   return { ...Object.fromEntries(bundles), NODE_EXTRA_CA_CERTS: extra };
 }
