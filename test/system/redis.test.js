@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { RunCertificateAuthority } from '../../src/proxy/tls/authority.ts';
-import { curlCall } from '../support/metered.js';
+import { curlCall, stage } from '../support/metered.js';
 import { poolContract, pooledIn } from '../support/pool-contract.js';
+import { APIS } from '../support/providers/apis.js';
 import { freePort, PASSWORD, redisServer, relayTo } from '../support/redis.js';
 import { billed, fixture } from '../support/workspace.js';
 
@@ -138,4 +140,22 @@ test('the documented ACL is enough, and a command that it lacks is named', async
   expect(await space.run('', 'echo started')).toMatchObject({ stdout: '', ...naming('HGETALL, .*DEL') });
   await server.cli('ACL', 'SETUSER', 'fleet', '-eval');
   expect(await space.run('', 'true')).toMatchObject(naming("'eval'"));
+});
+
+test("a provider's connection is used again when a reply ends while the store admits its tool calls", async () => {
+  const usage = { input: 900, cache_read: 0, cache_write: 0, output: 40 };
+  const { frames } = APIS.anthropic.reply(usage, 'hi', ['call_1', 'call_2', 'call_3']);
+  const sockets = new Set();
+  const raw = async (response) => {
+    sockets.add(response.socket);
+    response.writeHead(200, { 'content-type': 'text/event-stream' }).write(frames.join(''));
+    await sleep(1);
+    response.end();
+  };
+  const space = await stage({ raw }, { BUDGET_POOL_STORE: (await redisServer()).url });
+  space.write('~/.config/budget/config.json', { pools: { p: { per: 'total', toolCalls: 1000 } } });
+  const run = await space.open('--steps 100 --pool p');
+  for (let i = 0; i < 20; i++) expect((await run.call('anthropic', { stream: true })).text).toBe(frames.join(''));
+  await run.finish();
+  expect(sockets.size).toBe(1);
 });

@@ -43,7 +43,7 @@ export class Relay {
     this.#reader = this.#call.format.reader(this.reply, this.#call.request);
   }
 
-  /** Relays all but the end, which waits for {@link finish} so that the call can be settled first. */
+  /** Relays all but the end, which is left to {@link finish}, since a call may have to be settled first. */
   async run({ status, headers, body }: Inbound): Promise<void> {
     const { reply } = this;
     this.#head = { status, headers: endToEnd(headers, 'content-encoding', 'content-length') };
@@ -88,7 +88,11 @@ export class Relay {
       await this.#take(chunk.toString('latin1'));
       if (this.#guard.hasPassedCap(this.reply) || (this.#framing?.rest.length ?? 0) > LARGEST_BODY_BYTES) return false;
       // The last chunk goes out with the end, in one write.
-      if (!encoding && hasArrivedWhole(body) && body.readableLength === 0) return true;
+      if (!encoding && hasArrivedWhole(body) && body.readableLength === 0) {
+        // A stream ends, and frees its connection, only when it is read past its last byte.
+        body.read();
+        return true;
+      }
       const text = this.#unsent;
       this.#unsent = '';
       if (!text || this.#client.destroyed) continue;
