@@ -19,6 +19,7 @@ export interface TcpSocket {
 export type OwnedSocket = TcpSocket & { pid: number };
 
 const LISTENING = '0A';
+const NOT_LISTENING = new RegExp(`:\\w{4} (?!${LISTENING})\\w\\w `);
 const ROW = /^ *\d+: \w+:(\w+) (\w+):(\w+) (\w+)(?: +\S+){5} +(\d+)/gm;
 
 /** The kernel prints an address as 32-bit words in the machine's byte order. */
@@ -48,16 +49,10 @@ function socketsIn(table: string): TcpSocket[] {
 const listTcpSockets = async (): Promise<TcpSocket[]> =>
   socketsIn((await Promise.all([readProc('tcp'), readProc('tcp6')])).join(''));
 
-/** A socket that listens on a port. The kernel lists those first, so one is found without the long walk. */
-function listenerOn(port: number): TcpSocket | undefined {
-  const hexPort = port.toString(16).toUpperCase().padStart(4, '0');
-  const foundOrPassed = new RegExp(`:${hexPort} \\w+:\\w+ ${LISTENING}(?: +\\S+){6} |:\\w{4} (?!${LISTENING})\\w\\w `);
-  for (const table of ['net/tcp', 'net/tcp6']) {
-    const sockets = socketsIn(orElse(() => readProcFile(table, foundOrPassed), ''));
-    const listener = sockets.find(({ isListening, localPort }) => isListening && localPort === port);
-    if (listener) return listener;
-  }
-  return undefined;
+/** The sockets that listen on a port. Linux lists those first, so they are found with less of that walk. */
+function listenersOn(port: number): TcpSocket[] {
+  const rows = ['net/tcp', 'net/tcp6'].map((table) => orElse(() => readProcFile(table, NOT_LISTENING), ''));
+  return socketsIn(rows.join('\n')).filter(({ isListening, localPort }) => isListening && localPort === port);
 }
 
 /** How many connections the machine has begun. It is far quicker to read than the list. NaN if it is not known. */
@@ -110,12 +105,25 @@ export async function listOwnedSockets(wanted?: (pid: number) => boolean): Promi
 }
 
 /** Whether any process listens on a port. True where the system does not tell. */
-export const isListenedOn = (port: number): boolean => process.platform !== 'linux' || listenerOn(port) !== undefined;
+export async function isListenedOn(port: number): Promise<boolean> {
+  if (process.platform !== 'linux') return true;
+  return (await listTcpSockets()).some(({ isListening, localPort }) => isListening && localPort === port);
+}
 
-/** Whether a port is listened on by a process that is not below this one. */
-export function isListenedOnOutside(port: number): boolean {
-  const listener = listenerOn(port);
-  return listener !== undefined && !socketOwners().has(listener.inode);
+/** The last port that was found to be listened on only outside, with the sockets that our processes had then. */
+let lastFoundOutside = '';
+
+/** Whether a port is listened on, and by no process below this one. It is quicker than {@link listOwnedSockets}. */
+export function isListenedOnOnlyOutside(port: number): boolean {
+  const owners = socketOwners();
+  const state = `${port} ${[...owners.keys()]}`;
+  if (state === lastFoundOutside) return true;
+  const listeners = listenersOn(port);
+  // A listener that has opened since `owners` was read may be one of ours too.
+  const ownersNow = socketOwners();
+  const isOutside = listeners.length > 0 && !listeners.some(({ inode }) => ownersNow.has(inode));
+  if (isOutside) lastFoundOutside = state;
+  return isOutside;
 }
 
 /** The process at the other end of a connection to one of our loopback or Unix sockets. */

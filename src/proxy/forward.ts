@@ -84,7 +84,7 @@ export class Forwarder {
     const isModelPath = vendorAt(target.name)?.modelPaths?.test(endpoint) !== false;
     if (host && (isModelPath || isPlaceholder(JSON.stringify(headers) + path))) {
       headers.host = formatHost(target);
-      const local = await this.localServers.atModelHost(target);
+      const local = await this.localServers.at(target);
       if (method === 'POST') await this.localServers.noteCall(to.connection, local);
       const isFree = !isModelPath || local?.isRouter || run.routes.modelHosts.isAllowed(host, endpoint);
       const handling = {

@@ -144,7 +144,6 @@ export class LoopbackServer {
       body: Buffer.from('{}'),
     }).reply;
     body.resume();
-    for (const host of hosts) this.#forwarder.localServers.lookAhead(host);
     if (hosts.length === 0 || hosts.some(({ plain }) => !plain)) this.upstream.network.loadRoots();
   }
 
@@ -259,7 +258,7 @@ export class LoopbackServer {
     const host =
       (await this.#forwarder.modelHostAt(run, plain)) ?? (await this.#forwarder.modelHostAt(run, address, isNamed));
     // A test that waits for its mock to listen must find the port closed until then.
-    if (host && mayBeMock(host) && !isListenedOn(address.port)) return refuseConnection(socket, 502);
+    if (host && mayBeMock(host) && !(await isListenedOn(address.port))) return refuseConnection(socket, 502);
     if (host) {
       accept();
       return this.#intercept(socket, run, address);

@@ -8,18 +8,18 @@ const buffer = Buffer.allocUnsafeSlow(4096);
 const PART_OF_ROW = 128;
 
 /**
- * A file's text, one character a byte. It throws if the file has gone. With `lastRow`, it is read row by row, and only
- * until that matches one.
+ * A file's text, one character a byte. It throws if the file has gone. With `stopAt`, it is read in small parts, and only
+ * until that matches.
  */
-export function readProcFile(path: string, lastRow?: RegExp): string {
+export function readProcFile(path: string, stopAt?: RegExp): string {
   const fd = openSync(`/proc/${path}`, 'r');
   try {
     let [text, previous] = ['', ''];
     for (;;) {
-      const size = readSync(fd, buffer, 0, lastRow ? PART_OF_ROW : buffer.length, null);
+      const size = readSync(fd, buffer, 0, stopAt ? PART_OF_ROW : buffer.length, null);
       const part = buffer.toString('latin1', 0, size);
       text += part;
-      if (size === 0 || lastRow?.test(previous + part)) return text;
+      if (size === 0 || stopAt?.test(previous + part)) return text;
       previous = part;
     }
   } finally {

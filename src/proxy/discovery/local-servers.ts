@@ -1,15 +1,13 @@
 import { isIP, type Socket } from 'node:net';
 import { hostname, networkInterfaces } from 'node:os';
-import type { Address, Host } from '../../core/address.ts';
+import type { Address } from '../../core/address.ts';
 import { isLoopback } from '../../core/address.ts';
 import { BoundedMap } from '../../core/bounded-map.ts';
-import { isListenedOn, isListenedOnOutside, listOwnedSockets, peerOf } from '../../process/sockets.ts';
+import { isListenedOn, isListenedOnOnlyOutside, listOwnedSockets, peerOf } from '../../process/sockets.ts';
 import { isInside } from '../../process/table.ts';
 
 /** How long the owner of a port is taken to stay the same. Reading the machine's sockets takes milliseconds. */
 const REMEMBER_MS = 1000;
-/** A look that no call waits for comes after the call has gone out. */
-const LOOK_AFTER_MS = 10;
 
 let ownAddresses: unknown[] | undefined;
 
@@ -39,16 +37,21 @@ export interface LocalServer {
 export class LocalServers {
   readonly #byPort = new BoundedMap<number, { checkedAt: number; server: LocalServer | undefined }>(200);
 
+  /** The run's own server at an address. Undefined if the server is outside the run, or there is none. */
   async at({ name, port }: Address): Promise<LocalServer | undefined> {
     if (process.platform !== 'linux' || !isThisMachine(name)) return undefined;
     const known = this.#byPort.get(port);
     if (known && performance.now() - known.checkedAt < REMEMBER_MS) return known.server;
+    if (!known?.server && isListenedOnOnlyOutside(port)) {
+      this.#byPort.set(port, { checkedAt: performance.now(), server: undefined });
+      return undefined;
+    }
     // A server that has stopped listening may still answer on a connection that it took.
     const atPort = (await listOwnedSockets()).filter(({ localPort }) => localPort === port);
     const pid = (atPort.find(({ isListening }) => isListening) ?? atPort[0])?.pid;
     const wasOutside = known && !known.server;
     // A closed port is not remembered, since a mock may be about to open it.
-    if (!pid && !wasOutside && !isListenedOn(port)) return undefined;
+    if (!pid && !wasOutside && !(await isListenedOn(port))) return undefined;
     // Another call may have looked meanwhile, and there must be one record of each server.
     const latest = this.#byPort.get(port)?.server;
     const server = !pid
@@ -58,25 +61,6 @@ export class LocalServers {
         : { pid, isRouter: false, openCalls: new Set<() => void>() };
     this.#byPort.set(port, { checkedAt: performance.now(), server });
     return server;
-  }
-
-  /**
-   * The same for an address whose calls are metered whoever answers them. If a server outside the run was last seen
-   * there, the call does not wait for a new look: a late change can only have a router's one call counted twice.
-   */
-  async atModelHost(address: Address): Promise<LocalServer | undefined> {
-    const known = this.#byPort.get(address.port);
-    if (!known || known.server) return this.at(address);
-    if (performance.now() - known.checkedAt >= REMEMBER_MS)
-      setTimeout(() => this.lookAhead(address), LOOK_AFTER_MS).unref();
-    return undefined;
-  }
-
-  /** Notes whether a server outside the run is at an address, so that the next call to it need not wait for a look. */
-  lookAhead({ name, port }: Host): void {
-    if (process.platform !== 'linux' || !isThisMachine(name) || this.#byPort.get(port)?.server) return;
-    if (isListenedOnOutside(port)) this.#byPort.set(port, { checkedAt: performance.now(), server: undefined });
-    else this.#byPort.delete(port);
   }
 
   /** Hears of a model call. If a local server makes it while answering one, the two are the same call. */

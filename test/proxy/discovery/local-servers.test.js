@@ -1,5 +1,8 @@
-import { describe, expect, test } from 'vitest';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { stage } from '../../support/metered.js';
+import { APIS } from '../../support/providers/apis.js';
 import { billed, fixture, workspace } from '../../support/workspace.js';
 
 const NO_BASES = { ANTHROPIC_BASE_URL: undefined, OPENAI_BASE_URL: undefined, GOOGLE_GEMINI_BASE_URL: undefined };
@@ -79,4 +82,37 @@ c.request("POST", "/v1/responses", b"{}", {"Host": "api.openai.com"}); print(c.g
     expect([code, space.bill.length]).toEqual([121, 3]);
     expect(report.used).toMatchObject(billed(space.bill));
   });
+
+  test.each([
+    ['another address', '127.0.0.2', ''],
+    [
+      'the same address, and has stopped',
+      '127.0.0.1',
+      `(await import('node:child_process')).execSync('curl -s 127.0.0.1:' + port);`,
+    ],
+  ])(
+    'that is a router is not charged for, though a server outside the run had its port on %s',
+    async (_name, host, first) => {
+      const outside = createServer(
+        (_request, response) => outside.close() && response.setHeader('connection', 'close').end(),
+      );
+      await once(outside.listen(0, '127.0.0.1'), 'listening');
+      onTestFinished(() => outside.close());
+      const { port } = outside.address();
+      const space = await stage({}, { ANTHROPIC_BASE_URL: `http://${host}:${port}` });
+      space.write(
+        'agent.mjs',
+        `import { createServer } from 'node:http';
+      const [port, body] = [${port}, JSON.stringify({ model: '${APIS.anthropic.model}', max_tokens: 100, messages: [] })];
+      const post = async (url) => (await fetch(url, { method: 'POST', body })).text();
+      ${first}
+      const router = createServer(async (_request, response) => response.end(await post(process.env.OPENAI_BASE_URL + '/messages')));
+      await new Promise((resolve) => router.listen(port, '${host}', resolve));
+      for (let i = 0; i < 3; i++) await post(process.env.ANTHROPIC_BASE_URL + '/v1/messages');
+      process.exit();`,
+      );
+      const { report, stderr } = await space.run('--cost 5', ['node', 'agent.mjs']);
+      expect(report.used, stderr).toMatchObject({ ...billed(space.bill), steps: 3 });
+    },
+  );
 });
