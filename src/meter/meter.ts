@@ -1,5 +1,6 @@
 import type { Account } from '../core/account/account.ts';
 import type { Refusal } from '../core/account/admission.ts';
+import { maySettleSlowly } from '../core/account/at-limit.ts';
 import { isSuccess } from '../http/pass-through.ts';
 import type { BufferedRequest, Client, Outbound, Transport } from '../http/transport.ts';
 import { answer, NO_RETRY } from '../http/transport.ts';
@@ -156,13 +157,13 @@ export class Meter {
       if (outcome.error) turn.noteReply(outcome.error.reply, outcome.error.body);
       const isAnswered = !(outcome.mustResend || turn.isKeptFromClient()) || guard.isWaived;
       // Where settling waits for nothing, it is over before the client's next call can be heard, and need not delay it.
-      const settlesAtOnce = outcome.reply.final && !hold.lowered && !context.account.hasPool;
+      const settlesAtOnce = outcome.reply.final && !maySettleSlowly(context.account);
       const finishesFirst = isAnswered && settlesAtOnce && handling.isOverSocket;
       if (finishesFirst) outcome.finish();
       if (!guard.isWaived) {
         if (isAnswered) rememberCall(context, call, bound, outcome.reply);
 
-        // 5. Settle the hold before the client's next call, so that this meets the true balance.
+        // 5. Settle the hold before the client can make its next call, which must meet the true balance.
         if (outcome.reply.pending) this.#background.add(outcome.reply, guard);
         else await settle(context, guard, outcome);
         context.wrapUp?.afterCall(call, isAnswered && outcome.reply.final, outcome.handedTools);

@@ -9,6 +9,8 @@ import type { WaitCause } from './waits.ts';
 export interface AtLimit {
   /** Set while the run waits for a reset. */
   readonly resetWait: Promise<unknown> | undefined;
+  /** False if it is known that nobody will be asked to raise a cap. */
+  readonly mayAskToRaise: boolean;
   waitsFor(reset: Reset): boolean;
   /** Each resolves to whether to ask the gates again. */
   waitForReset(ending: Ending, cause: Required<WaitCause>): Promise<boolean>;
@@ -18,6 +20,10 @@ export interface AtLimit {
 /** Whether a run waits for a reset, where another would stop. */
 export const waitsFor = (run: Account, reset: Reset): boolean =>
   reset.resetsAtMs !== undefined && !run.ending && run.atLimit?.().waitsFor(reset) === true;
+
+/** Whether settling a charge can have to wait: for a pool's store, or for a person after a cap has been reached. */
+export const maySettleSlowly = (run: Account): boolean =>
+  run.hasPool || run.levels.some((level) => level.atLimit?.().mayAskToRaise);
 
 /** A wait for a reset, of this run or of one around it. No step may begin during one. */
 export function currentResetWait(run: Account): Promise<unknown> | undefined {

@@ -55,6 +55,12 @@ export class RunWaiting implements AtLimit {
     return this.#resets.current;
   }
 
+  get mayAskToRaise(): boolean {
+    const { options, terminal } = this.#config;
+    if (options.onLimit) return options.onLimit === 'ask';
+    return terminal !== undefined && terminal === this.#outermost.#config.terminal;
+  }
+
   waitsFor({ resetsAtMs = Infinity, usageLimitSinceMs }: Reset): boolean {
     if (this.#config.options.onLimit === 'wait') return true;
     if (!mayWaitForReset(this.#config) || usageLimitSinceMs === undefined) return false;
@@ -102,9 +108,7 @@ export class RunWaiting implements AtLimit {
 
   /** By default a run asks if a person is working with a full-screen agent in it, on the outermost run's terminal. */
   #asksAtCap(): boolean {
-    const { options, terminal } = this.#config;
-    if (options.onLimit) return options.onLimit === 'ask';
-    return terminal !== undefined && terminal === this.#outermost.#config.terminal && this.#person.isFullScreen();
+    return this.mayAskToRaise && (this.#config.options.onLimit === 'ask' || this.#person.isFullScreen());
   }
 
   /** The owner of a run hears of the runs inside it too. */

@@ -31,3 +31,11 @@ test.each([
   const sentBytes = run.upstream.requests.reduce((sum, { raw, isCount }) => sum + (isCount ? 0 : raw.length), 0);
   expect(report.used.inputTokens).toBeGreaterThan(sentBytes);
 });
+
+test('under --on-limit ask, a reply that has passed the cap does not end while the question is open', async () => {
+  const run = await metered('--cost 1 --on-limit ask --ask-timeout 1s', { usage: { output: 900_000 } });
+  await run.call('anthropic');
+  const status = await (await fetch(`${run.env.BUDGET_URL}/status`)).json();
+  expect([status.reason, status.questions]).toEqual(['cost-budget', []]);
+  await run.finish();
+});
