@@ -1,3 +1,5 @@
+// The provider for `budget doctor` and for the meter's warm-up.
+
 import { Readable } from 'node:stream';
 import { decoded, readAll } from '../http/body.ts';
 import type { Inbound, Outbound, Send } from '../http/transport.ts';

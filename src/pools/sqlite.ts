@@ -30,7 +30,10 @@ async function whenFree<Result>(attempt: () => Result): Promise<Result> {
   }
 }
 
-/** libsql picks its binary from a diagnostic report of this process, which takes 7 ms to make. It gets only what it reads. */
+/**
+ * libsql picks its binary from a diagnostic report of this process, which takes 7 ms to make. So it is given a report
+ * with only the field that it reads.
+ */
 function loadLibsql(): typeof Database {
   if (!usesGlibc()) return require('libsql');
   const { report } = process;

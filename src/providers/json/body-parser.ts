@@ -29,7 +29,7 @@ export interface Parsed {
 
 interface Known extends Parsed {
   bytes: Buffer;
-  /** Those of the text that was parsed. */
+  /** The top-level members of the text that was parsed. */
   members: Member[];
   /** Null if it has none. It is looked for only once another body begins alike. */
   checkpoint?: Checkpoint | null;
