@@ -3,7 +3,7 @@
 import { readdirSync, readFile } from 'node:fs';
 import type { Socket } from 'node:net';
 import { orElse } from '../core/errors.ts';
-import { readProcFile } from '../system/proc-files.ts';
+import { procFileReader, readProcFile } from '../system/proc-files.ts';
 import { unixPeerOf } from './linux.ts';
 import { descendantsOf, linkOf } from './table.ts';
 
@@ -55,10 +55,13 @@ function listenersOn(port: number): TcpSocket[] {
   return socketsIn(rows.join('\n')).filter(({ isListening, localPort }) => isListening && localPort === port);
 }
 
+let readCounters: (() => string) | undefined;
+
 /** How many connections the machine has begun. It is far quicker to read than the list. NaN if it is not known. */
 export function countConnectionsBegun(): number {
   try {
-    return Number(/^Tcp:(?: -?\d+){4} (\d+)/m.exec(readProcFile('net/snmp'))?.[1]);
+    readCounters ??= procFileReader('net/snmp');
+    return Number(/^Tcp:(?: -?\d+){4} (\d+)/m.exec(readCounters())?.[1]);
   } catch {
     return Number.NaN;
   }

@@ -26,3 +26,9 @@ export function readProcFile(path: string, stopAt?: RegExp): string {
     closeSync(fd);
   }
 }
+
+/** For a file that is polled. It stays open, and the returned function gives its first 4 KB as they are now. */
+export function procFileReader(path: string): () => string {
+  const fd = openSync(`/proc/${path}`, 'r');
+  return () => buffer.toString('latin1', 0, readSync(fd, buffer, 0, buffer.length, 0));
+}
