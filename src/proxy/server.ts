@@ -7,7 +7,7 @@ import {
 } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Account } from '../core/account/account.ts';
-import type { Address, Host } from '../core/address.ts';
+import type { Address } from '../core/address.ts';
 import { addressOf, formatHost, isLoopback } from '../core/address.ts';
 import { explain } from '../core/errors.ts';
 import { CALL_HEADER, LOCAL_PORT_HEADER } from '../hooks/settings.ts';
@@ -132,10 +132,9 @@ export class LoopbackServer {
     };
   }
 
-  /** Does what the first call to one of `hosts`, or else to a vendor, would have to wait for. Nothing leaves this process. */
-  async warmUp(hosts: Host[]): Promise<void> {
+  /** Sends this server a request that it refuses, so that Node compiles both sides of HTTP before the first call. */
+  async warmUp(): Promise<void> {
     const target = { name: '127.0.0.1', port: this.port, secure: false };
-    // The server refuses this request, by which time Node has compiled both sides of HTTP.
     const { body } = await this.upstream.send({
       method: 'POST',
       target,
@@ -144,7 +143,6 @@ export class LoopbackServer {
       body: Buffer.from('{}'),
     }).reply;
     body.resume();
-    if (hosts.length === 0 || hosts.some(({ plain }) => !plain)) this.upstream.network.loadRoots();
   }
 
   /** Resolves once every direct connection that has been seen is judged. */

@@ -20,7 +20,7 @@ import type { RunServices } from './session.ts';
 import { Session } from './session.ts';
 import type { Result, SessionHandle, SessionListener, SessionMessage } from './session-handle.ts';
 import { Supervisor } from './supervisor.ts';
-import { warmUpSoon } from './warm-up.ts';
+import { warmUp } from './warm-up.ts';
 
 /** What the caller of a run wants to hear of. */
 export interface RunHooks extends Pick<RunServices, 'onUsed' | 'dryRun'> {
@@ -54,7 +54,7 @@ async function openSession(
   const upstream = new Upstream(process.env, config.routing !== undefined, config.routing?.networks);
   const server = await new LoopbackServer(upstream).listen();
   const session = await Session.open(config, { ...services, server, questions: new Questions() }, listener);
-  if (config.routing) warmUpSoon(server, config.routing.hosts);
+  void warmUp(server, config);
   return session;
 }
 
