@@ -63,7 +63,6 @@ export function readAll(stream: Readable): Promise<Buffer> {
 
 /** Reads a body whose length is known. Each chunk is copied as it comes, so the last one leaves little to do. */
 export function readExactly(stream: Readable, length: number): Promise<Buffer> {
-  if (length > LARGEST_BODY_BYTES) return Promise.reject(new TooLarge());
   if (length === 0) return readAll(stream);
   return new Promise((resolve, reject) => {
     const body = Buffer.allocUnsafe(length);

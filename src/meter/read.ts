@@ -3,7 +3,7 @@ import { formatHost, originOf } from '../core/address.ts';
 import { explain, UserError } from '../core/errors.ts';
 import { matchesAny } from '../core/names.ts';
 import type { NoticeCode } from '../core/notices.ts';
-import { decoded, readAll, readExactly, TooLarge } from '../http/body.ts';
+import { decoded, LARGEST_BODY_BYTES, readAll, readExactly, TooLarge } from '../http/body.ts';
 import type { BufferedRequest, Outbound } from '../http/transport.ts';
 import { endToEnd, textOf, withBody } from '../http/transport.ts';
 import type { OutputLimit } from '../prices/output-limits.ts';
@@ -40,8 +40,9 @@ export function endpointOf({ target, path }: Pick<Outbound, 'target' | 'path'>):
 }
 
 function bodyOf({ body, headers }: Outbound): Buffer | Promise<Buffer> {
-  if (Buffer.isBuffer(body)) return body;
   const length = headers['content-length'];
+  if (Number(length) > LARGEST_BODY_BYTES) throw new TooLarge();
+  if (Buffer.isBuffer(body)) return body;
   return length === undefined ? readAll(body) : readExactly(body, Number(length));
 }
 

@@ -24,7 +24,7 @@ function usualBinary(): typeof Koffi | undefined {
 const [M_TRIM_THRESHOLD, M_MMAP_THRESHOLD] = [-1, -3];
 const MEBIBYTE = 1024 * 1024;
 
-/** Has glibc keep freed memory for the next request's body. Getting it from the kernel again takes 0.5 ms a megabyte. */
+/** Has glibc keep freed memory for the next request's body. New memory costs a page fault for every 4 KB. */
 export function keepFreedMemory(): void {
   if (!usesGlibc()) return;
   const mallopt = loadLibc().func('int mallopt(int, int)');

@@ -58,8 +58,7 @@ function describeProgram(pid: number): { env: Env; program: string; hook: Return
 }
 
 /** Node's hook sees every call, so a connection that it has let be is to another host with the same address. */
-const mayGoRoundMeter = (pid: number): boolean =>
-  !/\/(?:node|nodejs|bun)$/.test(linkOf(pid, 'exe')) || describeProgram(pid).hook !== 'node';
+const mayGoRoundMeter = (pid: number): boolean => describeProgram(pid).hook !== 'node';
 
 export class DirectConnectionWatch {
   readonly #runOf: (id: string | undefined) => InspectedRun | undefined;
