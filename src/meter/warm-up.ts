@@ -24,7 +24,8 @@ const discardingClient = (): Client =>
 
 /** Takes a made-up conversation through a meter of its own. It sends nothing, and no run counts or records it. */
 export async function warmUpMeter(): Promise<void> {
-  const account = new Account({ id: MODEL, caps: { cost: NANO_PER_USD }, now: Date.now });
+  // Its calls have a stated price and fit whole, so no price list that an update could still replace is read.
+  const account = new Account({ id: MODEL, caps: { cost: 10 * NANO_PER_USD }, now: Date.now });
   const config = {
     options: mergeOptions([]),
     prices: { [MODEL]: { input: 1, output: 10 } },
