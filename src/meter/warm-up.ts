@@ -7,6 +7,7 @@ import { NANO_PER_USD } from '../core/units.ts';
 import type { Client } from '../http/transport.ts';
 import { readyPrice } from '../prices/ready-prices.ts';
 import { Meter } from './meter.ts';
+import { clientOver } from './send/send.ts';
 import { standIn } from './stand-in.ts';
 
 const MODEL = 'warm-up';
@@ -19,8 +20,7 @@ const MESSAGES = [
   { role: 'user', content: [{ type: 'tool_result', tool_use_id: TOOL_ID, content: 'result' }] },
 ];
 
-const discardingClient = (): Client =>
-  Object.assign(new PassThrough().resume(), { headersSent: false, writeHead() {}, flushHeaders() {} });
+const discardingClient = (): Client => clientOver(new PassThrough().resume());
 
 /** Takes a made-up conversation through a meter of its own. It sends nothing, and no run counts or records it. */
 export async function warmUpMeter(): Promise<void> {

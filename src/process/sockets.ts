@@ -49,10 +49,12 @@ function socketsIn(table: string): TcpSocket[] {
 const listTcpSockets = async (): Promise<TcpSocket[]> =>
   socketsIn((await Promise.all([readProc('tcp'), readProc('tcp6')])).join(''));
 
+const listensOn = ({ isListening, localPort }: TcpSocket, port: number): boolean => isListening && localPort === port;
+
 /** The sockets that listen on a port. Linux lists those first, so they are found with less of that walk. */
 function listenersOn(port: number): TcpSocket[] {
   const rows = ['net/tcp', 'net/tcp6'].map((table) => orElse(() => readProcFile(table, NOT_LISTENING), ''));
-  return socketsIn(rows.join('\n')).filter(({ isListening, localPort }) => isListening && localPort === port);
+  return socketsIn(rows.join('\n')).filter((socket) => listensOn(socket, port));
 }
 
 let readCounters: (() => string) | undefined;
@@ -110,7 +112,7 @@ export async function listOwnedSockets(wanted?: (pid: number) => boolean): Promi
 /** Whether any process listens on a port. True where the system does not tell. */
 export async function isListenedOn(port: number): Promise<boolean> {
   if (process.platform !== 'linux') return true;
-  return (await listTcpSockets()).some(({ isListening, localPort }) => isListening && localPort === port);
+  return (await listTcpSockets()).some((socket) => listensOn(socket, port));
 }
 
 /** The last port that was found to be listened on only outside, with the sockets that our processes had then. */

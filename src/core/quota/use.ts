@@ -68,10 +68,7 @@ export class QuotaUse {
 
   /** `kind` tells apart the logins that one host can take. */
   loginAt(host: string, kind: string): Login {
-    const key = `${host} ${kind}`;
-    let login = this.#logins.get(key);
-    if (!login) this.#logins.set(key, (login = new Login(host)));
-    return login;
+    return this.#logins.remember(`${host} ${kind}`, () => new Login(host));
   }
 
   /** Begins to follow a login's windows, from where they stand now. They replace those that were recalled for it. */

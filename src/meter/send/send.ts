@@ -34,9 +34,12 @@ export interface Outcome {
   finish(): void;
 }
 
+/** A client that ignores the head of a reply, and gives its body to `stream`. */
+export const clientOver = (stream: PassThrough): Client =>
+  Object.assign(stream, { headersSent: false, writeHead() {}, flushHeaders() {} });
+
 /** Stands for an agent that is not there, so that a reply is read and handed to nobody. */
-export const noClient = (): Client =>
-  Object.assign(new PassThrough().destroy(), { headersSent: false, writeHead() {}, flushHeaders() {} });
+export const noClient = (): Client => clientOver(new PassThrough().destroy());
 
 /** Sends an admitted call with its edits, and again without one that the provider rejects. */
 export async function send(context: MeterContext, admitted: AdmittedCall): Promise<Exchange> {

@@ -84,8 +84,10 @@ export class RunCertificateAuthority {
   }
 
   #contextFor(hosts: string[]): SecureContext {
-    const known = this.#contexts.get(hosts.join());
-    if (known) return known;
+    return this.#contexts.remember(hosts.join(), () => this.#newContext(hosts));
+  }
+
+  #newContext(hosts: string[]): SecureContext {
     const names = hosts.map((host) => (isIPv4(host) ? ipAddress(host) : dnsName(host)));
     const leaf = newIdentity('budget meter');
     const cert = certify(leaf, this.#self, [
@@ -94,8 +96,6 @@ export class RunCertificateAuthority {
       extension(OID.extendedKeyUsage, sequence(oid(OID.serverAuth))),
       extension(OID.altNames, sequence(...names)),
     ]);
-    const context = tls().createSecureContext({ cert, key: leaf.privateKey.export({ type: 'pkcs8', format: 'pem' }) });
-    this.#contexts.set(hosts.join(), context);
-    return context;
+    return tls().createSecureContext({ cert, key: leaf.privateKey.export({ type: 'pkcs8', format: 'pem' }) });
   }
 }
