@@ -33,7 +33,6 @@ const badRequest = (at: Endpoint, why: string, status = 400): TurnedAway =>
 
 /** The path is decoded and tidied, so that an odd spelling of a model endpoint is still metered. */
 export function endpointOf({ target, path }: Pick<Outbound, 'target' | 'path'>): Endpoint {
-  if (!/[?%]|\/$/.test(path)) return { host: formatHost(target), path };
   const [bare = ''] = path.split('?', 1);
   const tidy = bare.replace(/%(?!2f)[\da-f]{2}/gi, (code) => String.fromCharCode(Number.parseInt(code.slice(1), 16)));
   return { host: formatHost(target), path: tidy.replace(/(?<=.)\/+$/, '') };
@@ -129,10 +128,7 @@ export function readCall(context: MeterContext, format: Format, buffered: Buffer
     storedTokens: stored?.tokens,
     newResults: context.toolResults.unsent(format, request, difference, conversations.known),
     streak: account.isCapped('repeats') ? context.repeats.streakOf(format, request) : undefined,
-    outbound,
-    at,
-    bytes,
-    isSigned: buffered.isSigned,
+    ...buffered,
   };
 }
 

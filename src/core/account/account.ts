@@ -177,7 +177,7 @@ export class Account {
     };
     let { output } = ask;
     // A share may take a second attempt, at every gate and not only at the one that gives it.
-    if (output?.share && this.#gates.length > 1 && !this.#gates.every(({ gate }) => hasRoomToResend(gate, ask)))
+    if (output?.share && !this.#gates.every(({ gate }) => hasRoomToResend(gate, ask)))
       output = { ...output, share: undefined };
     for (const { gate, owner, level } of this.#gates) {
       const prepaid = payer && level >= paidFrom ? 1 : 0;
